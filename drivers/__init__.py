@@ -1,0 +1,1 @@
+"""The driver interface, and one module for each device family."""

@@ -1,0 +1,1 @@
+"""State and command types, and the compiled code that runs on every tick."""

@@ -1,0 +1,1 @@
+"""Manifests, networks, and the gaits that run them."""

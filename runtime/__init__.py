@@ -1,0 +1,1 @@
+"""The controller, the processes around it, and their client."""

@@ -1,0 +1,149 @@
+"""Robot files: what the machine is."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from gaitd.drivers.config import BusConfig, ImuConfig
+from gaitd.kernels.body import Biped, Joint, NonNegative, Positive, Section, Tracked
+from gaitd.kernels.errors import InputError
+from gaitd.kernels.hexapod_body import Hexapod
+from gaitd.policies.base import Anatomy
+from gaitd.policies.files import convert, match_name, parse_toml, read_text, respell
+
+SHIPPED = Path(__file__).parent / "robots"
+FORMAT_VERSION = 1
+MAX_JOINTS = 256
+
+# The upper bounds keep a shutdown within the service's stop timeout.
+Duration = Annotated[float, Meta(ge=0, le=5)]
+MoveDuration = Annotated[float, Meta(ge=0.5, le=5)]
+
+
+class Motion(Section, frozen=True, kw_only=True):
+    rise_s: MoveDuration = 2.0
+    settle_s: Duration = 0.6  # in the rise pose, before the policy takes over
+    walk_in_place_s: Duration = 1.0
+    lower_s: MoveDuration = 2.0
+    # Forward and left in m/s^2, and yaw in rad/s^2.
+    acceleration: tuple[Positive, Positive, Positive] = (1.0, 1.0, 2.0)
+
+
+class Safety(Section, frozen=True, kw_only=True):
+    max_tilt_rad: Annotated[float, Meta(gt=0, le=1.5)] = 0.8
+    max_sample_age_s: Annotated[float, Meta(gt=0, le=0.5)] = 0.1
+    max_temperature_c: Positive = 70.0
+    min_voltage_v: NonNegative = 0.0
+
+
+class Robot(Section, frozen=True, kw_only=True):
+    version: Literal[1]
+    name: Annotated[str, Meta(min_length=1, max_length=64)]
+    joints: Annotated[dict[str, Joint], Meta(min_length=1)]
+    policy: str | None = None  # a shipped name, or a path (absolute once loaded)
+    model: str | None = None  # likewise, of a MuJoCo model
+    streamed: tuple[Tracked, ...] = ()  # what a client will stream, from motion capture for instance
+    motion: Motion = field(default_factory=Motion)
+    safety: Safety = field(default_factory=Safety)
+    biped: Biped | None = None
+    hexapod: Hexapod | None = None
+    buses: dict[str, BusConfig] = field(default_factory=dict)
+    imu: ImuConfig | None = None
+
+    @property
+    def anatomy(self) -> Anatomy:
+        return Anatomy(self.name, self.joints, self.biped, self.hexapod)
+
+
+def shipped_robots() -> list[str]:
+    return sorted(path.stem for path in SHIPPED.glob("*.toml"))
+
+
+def robot_path(name_or_path: str | Path) -> Path:
+    """A bare word is a shipped name. Anything with a dot or a slash is a path."""
+    text = str(name_or_path)
+    if "." in text or "/" in text:
+        return Path(text)
+    return SHIPPED / f"{match_name(text, shipped_robots(), 'robot', 'ROBOT is a shipped name or a .toml file')}.toml"
+
+
+def load_robot(name_or_path: str | Path) -> Robot:
+    path = robot_path(name_or_path)
+    return parse_robot(read_text(path), path)
+
+
+def parse_robot(text: str, path: Path) -> Robot:
+    """Read the text of the robot file at `path`, which need not exist yet."""
+    robot = convert(_flatten(text, path), Robot, path)
+    for name, joint in robot.joints.items():
+        _check_joint(joint, f"{path}: joints.{name}")
+    if robot.biped is None:
+        return robot
+
+    def spelt(name: str) -> str:
+        return match_name(name, robot.joints, "joint", f"{path}: biped")
+
+    biped = msgspec.structs.replace(
+        robot.biped,
+        left=tuple(map(spelt, robot.biped.left)),
+        right=tuple(map(spelt, robot.biped.right)),
+        waist=robot.biped.waist and spelt(robot.biped.waist),
+    )
+    return msgspec.structs.replace(robot, biped=biped)
+
+
+def _flatten(text: str, path: Path) -> dict[str, Any]:
+    """Apply `base` and `joint_defaults`, and anchor paths, so that the result stands alone."""
+    raw = respell(parse_toml(text, path), [*Robot.__struct_fields__, "base", "joint_defaults"], "key", path)
+    if "version" not in raw:
+        raise InputError(f"{path}: missing version. Start the file with `version = {FORMAT_VERSION}`.")
+    if raw["version"] != FORMAT_VERSION:
+        raise InputError(f"{path}: version is {raw['version']!r}, and this gaitd reads {FORMAT_VERSION}. Upgrade gaitd.")
+    for key in ("policy", "model"):
+        if isinstance(raw.get(key), str) and "." in raw[key]:
+            raw[key] = str(path.absolute().parent / raw[key])
+    base: dict[str, Any] = {}
+    if "base" in raw:
+        base_path = SHIPPED / f"{match_name(str(raw.pop('base')), shipped_robots(), 'robot', f'{path}: base')}.toml"
+        base = _flatten(read_text(base_path), base_path)
+
+    def joint_table(table: object, key: str) -> dict[str, Any]:
+        return respell(_table(table, f"{path}: {key}"), Joint.__struct_fields__, "key", f"{path}: {key}")
+
+    defaults = joint_table(raw.pop("joint_defaults", {}), "joint_defaults")
+    own = _table(raw.pop("joints", {}), f"{path}: joints")
+    if len(own) > MAX_JOINTS:
+        raise InputError(f"{path}: joints: {len(own)} joints, and the limit is {MAX_JOINTS}.")
+    inherited = base.get("joints") or {name: {} for name in own}
+    if len({name.casefold() for name in own}) < len(own):
+        raise InputError(f"{path}: joints: two names differ only in letter case. Rename one.")
+    own = respell(own, inherited, "joint", f"{path}: joints")
+    joints = {name: inherited[name] | defaults | joint_table(own.get(name, {}), f"joints.{name}") for name in inherited}
+    return _overlay(base, raw) | {"joints": joints}
+
+
+def _table(value: object, where: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"{where}: expected a table. Write it as `{{ key = value, ... }}`, or under its own [heading].")
+    return value
+
+
+def _overlay(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    spelling = {key.casefold(): key for key in base}
+    for typed_key, value in own.items():
+        key = spelling.pop(typed_key.casefold(), typed_key)
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _overlay(base[key], value) if both_tables else value
+    return merged
+
+
+def _check_joint(joint: Joint, where: str) -> None:
+    low_rad, high_rad = joint.range_rad
+    if low_rad >= high_rad:
+        raise InputError(f"{where}.range_rad: {low_rad} is not below {high_rad}. Write [lowest, highest].")
+    for key, pose_rad in (("rise_rad", joint.rise_rad), ("rest_rad", joint.lowered_rad)):
+        if not low_rad <= pose_rad <= high_rad:
+            raise InputError(f"{where}.{key}: {pose_rad} is outside range_rad. Use {low_rad} to {high_rad}.")

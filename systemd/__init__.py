@@ -1,0 +1,1 @@
+"""The service unit, its udev rules, and the code that fills them in."""

@@ -1,0 +1,3 @@
+from gaitd.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,49 @@
+"""What the subcommands share: their result, and their common arguments."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Outcome(NamedTuple):
+    data: Mapping[str, object]  # printed under --json
+    text: str = ""  # printed otherwise
+    ok: bool = True
+
+
+def number(text: str) -> float:
+    value = float(text)
+    if not math.isfinite(value):
+        raise ArgumentTypeError(f"{text} is not a finite number")
+    return value
+
+
+def positive(text: str) -> float:
+    value = number(text)
+    if value <= 0:
+        raise ArgumentTypeError(f"{text} is not above zero")
+    return value
+
+
+def add_robot(parser: ArgumentParser, default: str | None = None) -> None:
+    parser.add_argument(
+        "robot",
+        metavar="ROBOT",
+        nargs="?" if default else None,
+        default=default,
+        help="hexapod, t1, k1, nao, or a robot file",
+    )
+
+
+def add_policy(parser: ArgumentParser) -> None:
+    parser.add_argument("--policy", metavar="F", help="a manifest, an ONNX file or a shipped policy's name")
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="F", type=Path, help="a MuJoCo model, with joints matched by name")
+
+
+def add_state_dir(parser: ArgumentParser) -> None:
+    parser.add_argument("--state-dir", metavar="D", type=Path, help="the daemon's folder of sockets and recordings")

@@ -1,0 +1,100 @@
+"""Pick the subcommand, and turn its outcome or error into output and an exit status."""
+
+import argparse
+import contextlib
+import importlib
+import json
+import re
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from gaitd.cli.command import Outcome
+from gaitd.kernels.errors import InputError, RunError
+
+# Each is a module in `commands` with `configure(parser)` and `run(args) -> Outcome`, imported only when used.
+COMMANDS = {
+    "demo": "take a simulated robot through every mode, on the real daemon",
+    "run": "start the daemon",
+    "ctl": "send the daemon one request",
+    "teleop": "drive by keyboard or gamepad",
+    "watch": "show a running daemon in the terminal",
+    "view": "show a running daemon or a recording in the browser",
+    "sim": "rise, walk and stop in simulation, as fast as it goes",
+    "import": "write a manifest for another trainer's network",
+    "init": "write a robot file to start from",
+    "doctor": "check a robot, its buses and its policy, with torque off",
+    "calibrate": "find joint zeros and signs and the IMU's mounting",
+    "emulate": "put a simulated robot behind its real protocols",
+    "safe": "put a robot's motors in their safe state",
+    "service": "write the systemd unit and udev rules",
+    "keys": "make the keys for access over TCP",
+    "replay": "run a recording through the controller",
+    "report": "write an HTML page about a recording",
+    "export": "convert a recording to CSV, NPZ or MCAP",
+    "collect": "store training episodes from daemons or recordings",
+    "train": "train a gait",
+    "eval": "score a gait in simulation",
+}
+EXTRA_OF_MODULE = {
+    "mujoco": "sim",
+    "viser": "view",
+    "torch": "train",
+    "gymnasium": "train",
+    "onnx": "train",
+    "rsl_rl": "train",
+    "tensordict": "train",
+    "ray": "ray",
+    "hebi": "hebi",
+    "booster_robotics_sdk_python": "booster",
+    "cyclonedds": "booster-emulator",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: object) -> None:
+        super().__init__(**options)  # type: ignore[arg-type]
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # argparse takes -1e-1 for a flag
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    as_json = "--json" in words
+    try:
+        # Whatever a command prints on its way must not spoil the one JSON object.
+        with contextlib.redirect_stdout(sys.stderr) if as_json else contextlib.nullcontext():
+            outcome = _dispatch([word for word in words if word != "--json"])
+    except (InputError, RunError, OSError) as error:
+        print(f"gaitd: {error}", file=sys.stderr)
+        if as_json:
+            print(json.dumps({"error": str(error)}))
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
+    if as_json:
+        print(json.dumps(outcome.data))
+    elif outcome.text:
+        print(outcome.text)
+    return 0 if outcome.ok else 1
+
+
+def _dispatch(words: list[str]) -> Outcome:
+    listing = "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items())
+    top = Parser(prog="gaitd", epilog=f"commands:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter)
+    top.add_argument("command", choices=COMMANDS, metavar="COMMAND", type=str.lower)
+    name = top.parse_args(words[:1] or ["--help"]).command
+    parser = Parser(prog=f"gaitd {name}", description=COMMANDS[name])
+    parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
+    try:
+        module = importlib.import_module(f"gaitd.cli.commands.{name}{'_' * (name == 'import')}")
+        module.configure(parser)
+        outcome: Outcome = module.run(parser.parse_args(words[1:]))
+    except ModuleNotFoundError as error:
+        extra = EXTRA_OF_MODULE.get((error.name or "").partition(".")[0])
+        if extra is None:
+            raise
+        raise InputError(f'this needs {error.name}. In gaitd\'s source folder, run: pip install ".[{extra}]"') from None
+    return outcome

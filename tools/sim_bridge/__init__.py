@@ -1,0 +1,1 @@
+"""MuJoCo worlds, device emulators, trainers and evaluation."""
