@@ -52,14 +52,14 @@ cdef class Rows:
 
     cdef void expose(self, object records, str prefix) except *:
         for name in records.dtype.names:
-            self.__dict__[prefix + name] = records[name]
+            vars(self)[prefix + name] = records[name]
 
     def __setattr__(self, name, value):
         # Kernels hold pointers into `data`, so assignment fills a view and never replaces it.
-        if name in self.__dict__:
-            self.__dict__[name][...] = value
+        if name in vars(self):
+            vars(self)[name][...] = value
         elif name == "records":
-            self.__dict__[name] = value
+            vars(self)[name] = value
         else:
             raise AttributeError(f"{type(self).__name__} has no field {name!r}")
 
