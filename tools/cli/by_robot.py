@@ -1,0 +1,52 @@
+"""Commands whose options and work depend on the kind of robot."""
+
+import importlib
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from types import ModuleType
+
+from gaitd.cli.command import Outcome
+from gaitd.kernels.errors import InputError
+from gaitd.runtime.robot import load_robot
+
+KINDS = ("humanoid", "hexapod")
+
+
+def count(text: str) -> int:
+    """A whole number above zero. 2e6 is one."""
+    value = float(text)
+    if not (value.is_integer() and 0 < value <= 1e15):
+        raise ArgumentTypeError(f"{text} is not a whole number from 1 to 1e15")
+    return int(value)
+
+
+def seed(text: str) -> int:
+    value = float(text)
+    if not (value.is_integer() and 0 <= value < 2**32):
+        raise ArgumentTypeError(f"{text} is not a whole number from 0 to {2**32 - 1}")
+    return int(value)
+
+
+def configure_kinds(parser: ArgumentParser, command: str) -> None:
+    """Let `commands/COMMAND_KIND.py` add its own options, through `configure(group)`."""
+    groups = {kind: parser.add_argument_group(f"for a {kind}") for kind in KINDS}
+    for kind, group in groups.items():
+        _module(command, kind).configure(group)
+    parser.set_defaults(options_of_kind={kind: group._group_actions for kind, group in groups.items()})
+
+
+def run_kind(args: Namespace, command: str) -> Outcome:
+    """Call `run(args, robot)` in the module for this kind of robot."""
+    robot = load_robot(args.robot)
+    if robot.biped is None and robot.hexapod is None:
+        raise InputError(f"{args.robot}: `{command}` needs to know the legs. Add a [biped] or a [hexapod] table.")
+    kind = "humanoid" if robot.biped else "hexapod"
+    for other, options in args.options_of_kind.items():
+        for option in options:
+            if other != kind and getattr(args, option.dest) != option.default:
+                raise InputError(f"{option.option_strings[0]} is for a {other}, and this is a {kind}. Leave it out.")
+    outcome: Outcome = _module(command, kind).run(args, robot)
+    return outcome
+
+
+def _module(command: str, kind: str) -> ModuleType:
+    return importlib.import_module(f"gaitd.cli.commands.{command}_{kind}")

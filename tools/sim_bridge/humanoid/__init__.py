@@ -1,0 +1,1 @@
+"""Train and score walking networks for bipeds."""

@@ -1,0 +1,1 @@
+"""What the trainers share: seeds, progress, curves, checkpoints and export."""
