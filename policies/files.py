@@ -21,7 +21,9 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
         raise InputError(f"{path}: no such file. Check the path.")
     try:
         if path.stat().st_size > max_bytes:
-            raise InputError(f"{path}: larger than the limit of {max_bytes >> 20} MiB. Check that it is the right file.")
+            raise InputError(
+                f"{path}: larger than the limit of {max_bytes >> 20} MiB. Check that it is the right file."
+            )
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Make the file readable.") from None

@@ -100,7 +100,9 @@ def _flatten(text: str, path: Path) -> dict[str, Any]:
     if "version" not in raw:
         raise InputError(f"{path}: missing version. Start the file with `version = {FORMAT_VERSION}`.")
     if raw["version"] != FORMAT_VERSION:
-        raise InputError(f"{path}: version is {raw['version']!r}, and this gaitd reads {FORMAT_VERSION}. Upgrade gaitd.")
+        raise InputError(
+            f"{path}: version is {raw['version']!r}, and this gaitd reads {FORMAT_VERSION}. Upgrade gaitd."
+        )
     for key in ("policy", "model"):
         if isinstance(raw.get(key), str) and "." in raw[key]:
             raw[key] = str(path.absolute().parent / raw[key])
@@ -126,7 +128,9 @@ def _flatten(text: str, path: Path) -> dict[str, Any]:
 
 def _table(value: object, where: str) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise InputError(f"{where}: expected a table. Write it as `{{ key = value, ... }}`, or under its own [heading].")
+        raise InputError(
+            f"{where}: expected a table. Write it as `{{ key = value, ... }}`, or under its own [heading]."
+        )
     return value
 
 

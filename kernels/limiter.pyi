@@ -1,0 +1,13 @@
+from collections.abc import Iterable
+
+from gaitd.kernels.body import Joint
+from gaitd.kernels.state import JointCommand, RobotState
+
+class Limiter:
+    def __init__(
+        self, joints: Iterable[Joint], period_s: float, state: RobotState, wanted: JointCommand, sent: JointCommand
+    ) -> None: ...
+    @property
+    def clamped(self) -> int: ...
+    def apply(self) -> int: ...
+    def cut(self) -> None: ...

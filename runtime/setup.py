@@ -1,0 +1,49 @@
+"""A robot with its policy: all that a controller is built from, in a form that travels."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import msgspec
+
+from gaitd.kernels.body import Tracked
+from gaitd.kernels.errors import InputError
+from gaitd.policies.base import Policy
+from gaitd.policies.bundle import Bundle, load_bundle
+from gaitd.runtime.robot import Robot, load_robot
+
+_TERM_OF: dict[Tracked, str] = {"position": "position", "velocity": "base linear velocity (base_lin_vel)"}
+
+
+class Setup(msgspec.Struct, frozen=True):
+    robot: Robot
+    bundle: Bundle
+
+
+def load_setup(robot: Robot | str | Path, policy: str | Path | None = None) -> Setup:
+    """`robot` and `policy` are shipped names or files. The robot file names the default policy."""
+    if not isinstance(robot, Robot):
+        robot = load_robot(robot)
+    chosen = policy or robot.policy
+    if chosen is None:
+        raise InputError(f"robot {robot.name} names no policy. Pass --policy, or set `policy` in its file.")
+    return Setup(robot, load_bundle(chosen, robot.anatomy))
+
+
+def encode_setup(setup: Setup) -> bytes:
+    return msgspec.msgpack.encode(setup)
+
+
+def decode_setup(data: bytes) -> Setup:
+    try:
+        return msgspec.msgpack.decode(data, type=Setup)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"the stored robot and policy cannot be read: {error}") from None
+
+
+def check_sensors(robot: Robot, policy: Policy, measured: Collection[Tracked]) -> None:
+    """Refuse a policy that needs a value which neither the driver nor a client supplies."""
+    for need in sorted(policy.needs_to_walk.difference(measured, robot.streamed)):
+        raise InputError(
+            f"the policy needs the body's {_TERM_OF[need]}, which robot {robot.name} does not measure. "
+            f'Stream it from a client and add `streamed = ["{need}"]` to the robot file, or choose another policy.'
+        )
