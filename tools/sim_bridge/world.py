@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gaitd.kernels.body import ActuatorError
 from gaitd.kernels.state import JointCommand, RobotState
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.harness import Harness, add_harness
@@ -29,7 +30,8 @@ DITHER = 1e-4  # the least noise: a real IMU never repeats itself, and the contr
 class World:
     """Arrays of joints follow the robot file's order.
 
-    Unpowered, and `timeout_s` after the last command, the actuators only damp. Commands act `delay_s` late.
+    Commands act `delay_s` late. Unpowered, the actuators only damp. They also drop to that state `timeout_s` after
+    the last command, and then report TIMED_OUT and take no power until an unpowered command comes.
     Every robot but a hexapod hangs in a harness until it has risen.
     """
 
@@ -87,7 +89,7 @@ class World:
         self._pending.clear()
         self._steps = 0
         self._asked_s = self._commanded_s = 0.0
-        self.fell = self.powered = False
+        self.fell = self.powered = self.timed_out = False
         self._set_gains(0.0, self._safe_kd)
         if self.harness:
             self.harness.catch(self.torso_qpos, heading_rad)
@@ -145,8 +147,11 @@ class World:
         velocity_before = self.torso_qvel[:3].copy()
         while self._steps < end:
             while self._pending and self._pending[0][0] < self.time_s + timestep_s / 2:
-                self._actuate(self._pending.popleft()[1])
+                targets = self._pending.popleft()[1]
+                self.timed_out &= targets is not None
+                self._actuate(None if self.timed_out else targets)
             if self.powered and self.time_s + timestep_s / 2 > self._commanded_s + self.timeout_s:
+                self.timed_out = True
                 self._actuate(None)
             next_event_s = min(
                 end * timestep_s,
@@ -179,7 +184,8 @@ class World:
         state.joint_vel_rad_s = self.data.qvel[self.qvel_index] + velocity_noise
         state.joint_torque_nm = self.data.actuator_force
         state.joint_temperature_c = TEMPERATURE_C
-        state.imu_age_s = state.joint_age_s = state.joint_error = state.joint_voltage_v = 0.0
+        state.joint_error = ActuatorError.TIMED_OUT.value if self.timed_out else 0
+        state.imu_age_s = state.joint_age_s = state.joint_voltage_v = 0.0
 
     def track(self, state: RobotState) -> None:
         """Fill in true position and velocity, as motion capture would, unless a client is to stream them."""
