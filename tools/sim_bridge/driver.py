@@ -16,7 +16,7 @@ class SimDriver(SimulatedDriver):
 
     def read(self, state: RobotState, deadline_ns: int = 0) -> None:
         self.world.sense(state)
-        self.world.track(state)
+        self.world.track(state, self.provides)
 
     def write(self, command: JointCommand) -> None:
         self.world.apply(command)

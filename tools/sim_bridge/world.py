@@ -2,13 +2,14 @@
 
 import math
 from collections import deque
+from collections.abc import Container
 from pathlib import Path
 
 import mujoco
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gaitd.kernels.body import ActuatorError
+from gaitd.kernels.body import ActuatorError, Tracked
 from gaitd.kernels.state import JointCommand, RobotState
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.harness import Harness, add_harness
@@ -187,13 +188,13 @@ class World:
         state.joint_error = ActuatorError.TIMED_OUT.value if self.timed_out else 0
         state.imu_age_s = state.joint_age_s = state.joint_voltage_v = 0.0
 
-    def track(self, state: RobotState) -> None:
-        """Fill in true position and velocity, as motion capture would, unless a client is to stream them."""
-        if "position" not in self.robot.streamed:
+    def track(self, state: RobotState, what: Container[Tracked] = ("position", "velocity")) -> None:
+        """Fill in true position and velocity, as motion capture would."""
+        if "position" in what:
             state.position_world_m = self.torso_qpos[:3]
             state.heading_world_rad = self.heading_rad
             state.position_age_s = 0.0
-        if "velocity" not in self.robot.streamed:
+        if "velocity" in what:
             state.velocity_body_m_s = self._in_torso_frame(self.torso_qvel[:3])
             state.velocity_age_s = 0.0
 

@@ -1,0 +1,128 @@
+"""The controller and a simulated robot, stepped together in simulated time."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gaitd.kernels.errors import RunError
+from gaitd.kernels.state import RobotState
+from gaitd.runtime.controller import Controller
+from gaitd.runtime.messages import Ball, Mode, Op, Request, Status, Tick, Vector
+from gaitd.runtime.setup import Setup
+from gaitd.sim_bridge.driver import SimDriver
+from gaitd.sim_bridge.world import World
+
+HANG_S = 0.5  # unpowered, before the first rise: long enough for the limbs to stop swinging
+MAX_TRANSITION_S = 60.0
+Hook = Callable[["Lockstep"], object]
+
+
+class Lockstep:
+    """Each tick reads `state`, runs the `before_step` hooks, steps the controller, runs `after_step` and moves on.
+
+    Hooks inject faults by changing `state` or `world`. `record` receives every tick as the daemon would record it.
+    The simulator also plays the client that streams what the robot file lists as `streamed`.
+    """
+
+    def __init__(
+        self,
+        setup: Setup,
+        model_path: Path | None = None,
+        terrain: str = "flat",
+        seed: int = 0,
+        *,
+        noise: float = 0.0,
+        delay_s: float = 0.0,
+        record: Callable[[Tick], object] | None = None,
+    ) -> None:
+        self.controller = Controller(setup)
+        self.period_s = self.controller.policy.period_s
+        self.world = World(setup.robot, model_path, terrain, seed, noise=noise, delay_s=delay_s)
+        self.driver = SimDriver(self.world, self.period_s)
+        self.state = RobotState(len(setup.robot.joints))
+        self.before_step: list[Hook] = []
+        self.after_step: list[Hook] = []
+        self.record = record
+        self.ticks = 0
+        self.modes: list[Mode] = [self.status.mode]  # in the order entered
+        self._ticks_per_snapshot = max(1, self.ticks_in(1.0))
+
+    @property
+    def status(self) -> Status:
+        return self.controller.status
+
+    @property
+    def time_s(self) -> float:
+        return self.ticks * self.period_s
+
+    def ticks_in(self, seconds: float) -> int:
+        return round(seconds / self.period_s)
+
+    def step(self, request: Request | None = None) -> str | None:
+        """One tick. Returns why the request was refused, if it was."""
+        state, controller = self.state, self.controller
+        state.time_s = self.time_s
+        self.driver.read(state)
+        if streamed := controller.setup.robot.streamed:
+            self.world.track(state, streamed)
+        for hook in self.before_step:
+            hook(self)
+        due = self.record and self.ticks % self._ticks_per_snapshot == 0
+        snapshot = controller.snapshot() if due else None
+        command = controller.step(state, request)
+        if self.record:
+            self.record(controller.tick(self.ticks, state, request, snapshot))
+        for hook in self.after_step:
+            hook(self)
+        self.driver.write(command)
+        self.ticks += 1
+        if (mode := self.status.mode) != self.modes[-1]:
+            self.modes.append(mode)
+        return controller.refusal
+
+    def request(self, op: Op, velocity: Vector = (0.0, 0.0, 0.0)) -> str | None:
+        return self.step(Request(op, velocity))
+
+    def run(self, seconds: float, request: Request | None = None) -> None:
+        """Step for this long, repeating `request` on every tick."""
+        for _ in range(self.ticks_in(seconds)):
+            self.step(request)
+
+    def run_until(self, done: Callable[[Status], bool], timeout_s: float = MAX_TRANSITION_S) -> bool:
+        for _ in range(self.ticks_in(timeout_s)):
+            if done(self.status):
+                break
+            self.step()
+        return done(self.status)
+
+    def rise(self) -> bool:
+        """From PlayDead until the policy has taken over. False if the robot did not get there."""
+        self.run(HANG_S - self.time_s)
+        return self.request("stand") is None and self._until_standing()
+
+    def walk(self, velocity: Vector, seconds: float, ball: Ball | None = None) -> NDArray[np.float64]:
+        """Returns the true velocity after each tick, and ends early on a fault. Any other refusal is a RunError."""
+        request = Request("walk", velocity, ball)
+        velocities = []
+        for _ in range(self.ticks_in(seconds)):
+            refusal = self.step(request)
+            if self.status.fault:
+                break
+            if refusal:
+                raise RunError(refusal)
+            velocities.append(self.world.velocity)
+        return np.reshape(velocities, (-1, 3))
+
+    def stop(self) -> bool:
+        self.request("stop")
+        return self._until_standing()
+
+    def lower(self) -> bool:
+        self.request("playdead")
+        return self.run_until(lambda status: status.mode == "PlayDead")
+
+    def _until_standing(self) -> bool:
+        self.run_until(lambda status: status.mode != "Walking" and status.transition in (None, "frozen"))
+        return self.status.mode == "Standing"
