@@ -1,0 +1,44 @@
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gaitd.kernels.body import Joint
+from gaitd.kernels.hexapod_body import GaitSettings
+from gaitd.kernels.leg_ik import Legs
+from gaitd.kernels.state import Intent, JointCommand, RobotState, Rows, _Field
+
+PATTERNS: tuple[str, ...]
+
+class Cpg(Rows):
+    def __init__(
+        self,
+        legs: Legs,
+        joints: Mapping[str, Joint],
+        settings: GaitSettings,
+        period_s: float,
+        state: RobotState,
+        intent: Intent,
+        command: JointCommand,
+    ) -> None: ...
+    def reset(self, rows: NDArray[np.intp] | None = None) -> None: ...
+    def step(self) -> None: ...
+    def highest_step_m(self, shift_m: float, any_direction: bool) -> float: ...
+    @property
+    def top_speeds(self) -> tuple[float, float]: ...
+    @property
+    def parameters(self) -> NDArray[np.float64]: ...
+    goal_height_m: _Field
+    goal_shift_m: _Field
+    goal_length_m: _Field
+    goal_swing_s: _Field
+    goal_pattern: _Field
+    start_phase: _Field
+    height_m: _Field
+    shift_m: _Field
+    swing_s: _Field
+    duty: _Field
+    phase: _Field
+    lift: _Field
+    stepping: _Field
+    unreachable: _Field
