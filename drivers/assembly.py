@@ -1,0 +1,162 @@
+"""A robot made of several devices, which are read in parallel under one deadline."""
+
+import select
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from gaitd.drivers.base import Driver, SafeState
+from gaitd.drivers.config import BusConfig, ImuConfig, SerialImu
+from gaitd.drivers.device import Device, Finding
+from gaitd.drivers.families import device_class
+from gaitd.kernels.body import Joint
+from gaitd.kernels.errors import InputError, RunError
+from gaitd.kernels.state import JointCommand, RobotState
+from gaitd.kernels.wiring import Mount, Wiring
+
+WEAKEST_FIRST: tuple[SafeState, ...] = ("limp", "damping", "hold")
+
+
+def joints_by_bus(joints: Mapping[str, Joint], buses: Mapping[str, BusConfig]) -> dict[str, dict[str, Joint]]:
+    """Each bus's joints, in the robot file's order. With one bus, joints need not name it."""
+    if not buses:
+        raise InputError("this robot has no [buses.NAME] table. Add --sim, or write a robot file with `gaitd init`.")
+    groups: dict[str, dict[str, Joint]] = {name: {} for name in buses}
+    spelling = {name.casefold(): name for name in buses}
+    for name, joint in joints.items():
+        bus = joint.bus or (next(iter(buses)) if len(buses) == 1 else "")
+        bus = bus if bus in buses else spelling.get(bus.casefold(), bus)
+        if bus not in buses:
+            problem = f"unknown bus {bus!r}" if bus else "missing"
+            raise InputError(f"joints.{name}.bus: {problem}. Use one of: {', '.join(buses)}.")
+        groups[bus][name] = joint
+    for bus, group in groups.items():
+        if not group:
+            raise InputError(f'buses.{bus}: no joint is on it. Give some joints `bus = "{bus}"`, or remove it.')
+    return groups
+
+
+def build_driver(
+    joints: Mapping[str, Joint],
+    buses: Mapping[str, BusConfig],
+    imu: ImuConfig | None,
+    period_s: float,
+    dry_run: bool = False,
+) -> "Assembly":
+    """Check the wiring in a robot file. No device is touched until `open`."""
+    devices = [
+        device_class(buses[bus].protocol)(f"buses.{bus}", buses[bus], group, period_s)
+        for bus, group in joints_by_bus(joints, buses).items()
+    ]
+    if isinstance(imu, SerialImu):
+        devices.append(device_class(imu.protocol)("imu", imu, {}, period_s))
+    return Assembly(joints, devices, imu.mount_rpy_rad if imu else (0.0, 0.0, 0.0), dry_run)
+
+
+class Assembly(Driver):
+    """The last device that has an IMU is the one that is used."""
+
+    def __init__(
+        self,
+        joints: Mapping[str, Joint],
+        devices: Sequence[Device[Any]],
+        mount_rpy_rad: Sequence[float] = (0.0, 0.0, 0.0),
+        dry_run: bool = False,
+    ) -> None:
+        self.devices = list(devices)
+        self._n_joints = len(joints)
+        self._dry_run = dry_run
+        self._mount = Mount(mount_rpy_rad)
+        self._imu = next((device for device in reversed(devices) if device.has_imu), None)
+        self._buses = [
+            (
+                device,
+                Wiring(joints, list(device.joints), not device.measures_velocity),
+                JointCommand(len(device.joints)),
+            )
+            for device in devices
+            if device.joints
+        ]
+        for device in devices:
+            device.dry_run = dry_run
+        self.safe_state = min((bus.safe_state for bus, _, _ in self._buses), key=WEAKEST_FIRST.index)
+        self.on_timeout = " ".join(dict.fromkeys(bus.on_timeout for bus, _, _ in self._buses))
+        self._gains = [
+            ([joint.kp for joint in joints.values()], [joint.kd for joint in joints.values()]),
+            ([joint.hold_gains[0] for joint in joints.values()], [joint.hold_gains[1] for joint in joints.values()]),
+        ]
+
+    def check_gains(self, kp: ArrayLike, kd: ArrayLike) -> None:
+        """Raise InputError if a motor cannot take its joint's gains."""
+        command = JointCommand(self._n_joints)
+        command.kp, command.kd = kp, kd
+        for bus, wiring, _ in self._buses:
+            targets = JointCommand(len(bus.joints))
+            wiring.drive(command, targets)
+            bus.check_gains(targets)
+
+    def _check_file(self) -> None:
+        if self._imu is None:
+            raise InputError('these buses have no IMU. Add an [imu] table with protocol = "hipnuc" or "witmotion".')
+        for kp, kd in self._gains:
+            self.check_gains(kp, kd)
+
+    def open(self) -> None:
+        self._check_file()
+        for device in self.devices:
+            device.open()
+
+    def begin_read(self) -> None:
+        for device in self.devices:
+            device.begin_read()
+
+    def read(self, state: RobotState, deadline_ns: int) -> None:
+        waiting = [device for device in self.devices if not device.poll()]
+        while waiting and (left_ns := deadline_ns - time.monotonic_ns()) > 0:
+            ready, _, _ = select.select([device for device in waiting if device.fileno() >= 0], (), (), left_ns * 1e-9)
+            waiting = [device for device in waiting if device not in ready or not device.poll()]
+        now_s = time.monotonic()
+        for bus, wiring, _ in self._buses:
+            wiring.sense(bus.readings, state, now_s)
+        if self._imu:
+            self._imu.poll()  # it streams, so a newer sample may have come during the wait
+            self._mount.sense(self._imu.readings, state, now_s)
+
+    def write(self, command: JointCommand) -> None:
+        for bus, wiring, targets in self._buses:
+            wiring.drive(command, targets)
+            if self._dry_run:
+                targets.set_powered(False)
+            bus.write(targets)
+
+    def recover(self) -> None:
+        for device in self.devices:
+            device.recover()
+
+    def make_safe(self) -> None:
+        """Without a prior `open`: reach every motor that can be reached, then raise RunError naming the rest."""
+        problems = []
+        for bus, _, _ in self._buses:
+            try:
+                bus.make_safe()
+            except (InputError, RunError, OSError) as error:
+                problems.append(str(error))
+        if problems:
+            raise RunError("\n".join(problems))
+
+    def diagnose(self) -> Iterator[Finding]:
+        """Without a prior `open`: every device's checks, with torque off."""
+        try:
+            self._check_file()
+        except InputError as error:
+            yield Finding("robot file", "buses", "does not fit the devices", str(error))
+        for device in self.devices:
+            yield from device.diagnose()
+
+    def close(self) -> None:
+        with ExitStack() as stack:  # one device's failure must not leave the others powered
+            for device in reversed(self.devices):
+                stack.callback(device.close)

@@ -1,0 +1,20 @@
+"""Which code speaks each protocol. It is imported on use, so that a robot loads only its own libraries."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from gaitd.drivers.device import Device
+
+DEVICES = {
+    "dynamixel": "gaitd.drivers.dynamixel:DynamixelBus",
+    "feetech": "gaitd.drivers.feetech:FeetechBus",
+    "damiao": "gaitd.drivers.damiao:DamiaoBus",
+    "robstride": "gaitd.drivers.robstride:RobStrideBus",
+    "hipnuc": "gaitd.drivers.imu:HiPnucImu",
+    "witmotion": "gaitd.drivers.imu:WitMotionImu",
+}
+
+
+def device_class(protocol: str) -> type[Device[Any]]:
+    found: type[Device[Any]] = resolve_name(DEVICES[protocol])
+    return found

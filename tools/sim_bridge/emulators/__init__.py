@@ -1,0 +1,1 @@
+"""Devices that speak their makers' bytes, with a simulated robot behind them."""

@@ -1,0 +1,87 @@
+"""A plant and its emulated devices, run against the wall clock."""
+
+import contextlib
+import os
+import select
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from gaitd.drivers.assembly import joints_by_bus
+from gaitd.drivers.config import SerialImu
+from gaitd.runtime.robot import Robot
+from gaitd.sim_bridge.emulators.base import Emulator, Faults
+from gaitd.sim_bridge.emulators.plant import Body, Plant
+
+EMULATORS = {
+    "dynamixel": "gaitd.sim_bridge.emulators.dynamixel:DynamixelEmulator",
+    "feetech": "gaitd.sim_bridge.emulators.feetech:FeetechEmulator",
+    "damiao": "gaitd.sim_bridge.emulators.damiao:DamiaoEmulator",
+    "robstride": "gaitd.sim_bridge.emulators.robstride:RobStrideEmulator",
+    "hipnuc": "gaitd.sim_bridge.emulators.imu:HiPnucEmulator",
+    "witmotion": "gaitd.sim_bridge.emulators.imu:WitMotionEmulator",
+}
+STEP_S = 0.004
+MAX_LAG_S = 0.04  # beyond this the plant drops time, because catching up would starve the devices
+PRIORITY = 40  # below the control loop's
+
+
+class Rig:
+    """`robot` says how the machine is really wired. Afterwards `self.robot` is the same, at the emulated ports."""
+
+    def __init__(self, robot: Robot, plant: Plant, folder: Path, faults: Faults | None = None) -> None:
+        self.folder = folder
+        self.faults = faults or Faults()
+        self.body = Body(plant, robot.joints, robot.imu.mount_rpy_rad if robot.imu else (0.0, 0.0, 0.0))
+        self.lock = threading.RLock()  # hold it to change devices or the plant from another thread
+        self.buses: dict[str, Emulator[Any]] = {}
+        self.imu: Emulator[Any] | None = None
+        for index, (bus, joints) in enumerate(joints_by_bus(robot.joints, robot.buses).items()):
+            config, shafts = robot.buses[bus], [self.body.shafts[name] for name in joints]
+            emulator = resolve_name(EMULATORS[config.protocol])
+            self.buses[bus] = emulator(f"bus{index}", config, shafts, self.body, self.faults)
+        if isinstance(robot.imu, SerialImu):
+            self.imu = resolve_name(EMULATORS[robot.imu.protocol])("imu", robot.imu, [], self.body, self.faults)
+        self._devices = [*self.buses.values(), *([self.imu] if self.imu else [])]
+        self.robot = replace(
+            robot,
+            buses={bus: emulator.plug(folder) for bus, emulator in self.buses.items()},
+            imu=self.imu.plug(folder) if self.imu else robot.imu,
+        )
+
+    def run(self, stop: threading.Event) -> None:
+        with contextlib.suppress(PermissionError):  # a real device is not slowed by the host's load
+            os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(PRIORITY))
+        step_s = time.monotonic()
+        while not stop.is_set():
+            with self.lock:
+                now_s = time.monotonic()
+                if now_s >= step_s:
+                    self.body.step(STEP_S)
+                    step_s = max(step_s, now_s - MAX_LAG_S) + STEP_S
+                wake_s = min(step_s, *(device.serve(time.monotonic()) for device in self._devices))
+                filenos = [fileno for device in self._devices for fileno in device.filenos()]
+            with contextlib.suppress(OSError):  # another thread has unplugged a device
+                select.select(filenos, (), (), max(wake_s - time.monotonic(), 0))
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[Self]:
+        """Run in a thread of this process, and close afterwards."""
+        stop = threading.Event()
+        thread = threading.Thread(target=self.run, args=(stop,), name="rig")
+        thread.start()
+        try:
+            yield self
+        finally:
+            stop.set()
+            thread.join()
+            self.close()
+
+    def close(self) -> None:
+        for device in self._devices:
+            device.unplug()
