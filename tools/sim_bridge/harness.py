@@ -13,6 +13,8 @@ RISEN_WITHIN_RAD = 0.02
 LOWERED_WITHIN_RAD = 0.1
 RELEASE_AFTER_S = 0.2
 HOIST_TIME_CONSTANT_S = 0.25
+SET_DOWN_TIME_CONSTANT_S = 0.04  # five of these pass before the release
+LIFT = 0.06  # of the standing height, so that the feet hang free and friction cannot keep them out of place
 # A robot that loses power while it moves faster than this was on its way down.
 STILL_M_S = 0.15
 STILL_RAD_S = 0.5
@@ -47,11 +49,12 @@ class Harness:
         self._release_s = math.inf
         self.holding = False
 
-    def catch(self, torso_qpos: NDArray[np.float64], heading_rad: float, ground_m: float = 0.0) -> None:
-        """Take the torso where it is, to be hoisted upright."""
+    def catch(self, torso_qpos: NDArray[np.float64], heading_rad: float) -> None:
+        """Take the torso where it is, to be hoisted upright over the ground that the robot touches."""
+        ground_m = min(self._data.contact.pos[:, 2], default=0.0)
         self._data.mocap_pos[self._hook] = torso_qpos[:3]
         self._data.mocap_quat[self._hook] = torso_qpos[3:]
-        self._goal[:3] = (*torso_qpos[:2], ground_m + self._height_m)
+        self._goal[:3] = (*torso_qpos[:2], max(0.0, ground_m) + self._height_m)
         self._goal[3:] = (math.cos(heading_rad / 2), 0, 0, math.sin(heading_rad / 2))
         self._goal[3:] *= math.copysign(1, self._goal[3:] @ torso_qpos[3:])
         self._hold(True)
@@ -69,17 +72,18 @@ class Harness:
 
     def update(self, targets_rad: NDArray[np.float64] | None, elapsed_s: float) -> None:
         """Call while holding. There are no targets while the motors are off."""
-        share = -math.expm1(-elapsed_s / HOIST_TIME_CONSTANT_S)
-        position, quat = self._data.mocap_pos[self._hook], self._data.mocap_quat[self._hook]
-        position += share * (self._goal[:3] - position)
-        quat += share * (self._goal[3:] - quat)
-        quat /= np.linalg.norm(quat)
         if targets_rad is None:
             self._release_s = math.inf
         elif self._data.time >= self._release_s:
             self.release()
         elif np.abs(targets_rad - self._rise_rad).max() < RISEN_WITHIN_RAD:
             self._release_s = min(self._release_s, self._data.time + RELEASE_AFTER_S)
+        setting_down = self._release_s < math.inf
+        share = -math.expm1(-elapsed_s / (SET_DOWN_TIME_CONSTANT_S if setting_down else HOIST_TIME_CONSTANT_S))
+        position, quat = self._data.mocap_pos[self._hook], self._data.mocap_quat[self._hook]
+        position += share * (self._goal[:3] + (0, 0, 0 if setting_down else LIFT * self._height_m) - position)
+        quat += share * (self._goal[3:] - quat)
+        quat /= np.linalg.norm(quat)
 
     def _hold(self, holding: bool) -> None:
         self.holding = self._data.eq_active[self._weld] = holding
