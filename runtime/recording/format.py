@@ -1,0 +1,83 @@
+"""What a recording says about itself. docs/recordings.md describes the format."""
+
+import functools
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from gaitd.kernels.state import command_dtype, state_dtype
+from gaitd.runtime.robot import MAX_JOINTS
+
+FORMAT_VERSION = 1
+METADATA_NAME = "gaitd"
+SETUP_ATTACHMENT, MODEL_ATTACHMENT = "setup", "model"
+TICK_CHANNEL, GAP_CHANNEL = 1, 2
+MAX_COLUMNS = 1 << 16
+
+ArrayName = Literal["state", "command", "observation", "output", "parameters"]
+ARRAYS: tuple[ArrayName, ...] = ("state", "command", "observation", "output", "parameters")
+
+
+class Layout(Struct, frozen=True):
+    """One of a tick's arrays: its element type, and a name for each element."""
+
+    dtype: Literal["<f4", "<f8"]
+    columns: Annotated[tuple[str, ...], Meta(max_length=MAX_COLUMNS)]
+
+    @property
+    def n_bytes(self) -> int:
+        return np.dtype(self.dtype).itemsize * len(self.columns)
+
+
+class Header(Struct, frozen=True):
+    robot: str
+    policy: str
+    period_s: Annotated[float, Meta(ge=1e-4, le=1)]
+    joints: Annotated[tuple[str, ...], Meta(min_length=1, max_length=MAX_JOINTS)]
+    arrays: Annotated[dict[ArrayName, Layout], Meta(min_length=len(ARRAYS))]
+    gaitd: str
+    machine: str  # all that decides how floating point rounds
+    started_unix_ns: Annotated[int, Meta(ge=0, le=1 << 62)] = 0
+
+
+class Gap(Struct, frozen=True):
+    """Ticks that ran but are not in the file."""
+
+    before_tick: int
+    ticks: int | None  # None if unknown
+    cause: str
+
+
+def state_layout(joints: tuple[str, ...]) -> Layout:
+    return Layout("<f8", _columns(state_dtype(len(joints)), joints))
+
+
+def command_layout(joints: tuple[str, ...]) -> Layout:
+    return Layout("<f8", _columns(command_dtype(len(joints)), joints))
+
+
+def _columns(dtype: np.dtype[np.void], joints: tuple[str, ...]) -> tuple[str, ...]:
+    names: list[str] = []
+    for name in dtype.names or ():
+        field = dtype[name]
+        if name == "joints":
+            names += [f"{joint}.{quantity}" for joint in joints for quantity in field.base.names or ()]
+        elif field.names:
+            names += _columns(field, joints)
+        elif field.shape:
+            names += [f"{name}.{axis}" for axis in "wxyz"[-field.shape[0] :]]
+        else:
+            names.append(name)
+    return tuple(names)
+
+
+@functools.cache
+def this_machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines() if platform.system() == "Linux" else []
+    cpus = {line.partition(":")[2].strip() for line in lines if line.startswith(("model name", "CPU part"))}
+    libc = " ".join(platform.libc_ver())
+    return ", ".join([platform.machine(), *sorted(cpus), libc, f"onnxruntime {version('onnxruntime')}"])

@@ -1,0 +1,207 @@
+"""Read a recording as a stream, whether it was closed, cut short or damaged."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import msgspec
+import numpy as np
+from mcap.opcode import Opcode
+
+from gaitd.kernels.errors import InputError
+from gaitd.kernels.state import JointCommand, RobotState
+from gaitd.runtime.messages import Tick
+from gaitd.runtime.recording import container
+from gaitd.runtime.recording import format as fmt
+from gaitd.runtime.recording.container import Damaged, Record
+from gaitd.runtime.recording.model import PackedModel
+from gaitd.runtime.setup import Setup, decode_setup
+
+MAX_PREAMBLE_RECORDS = 16
+MAX_DAMAGED_PLACES = 1000
+_UNDECODABLE = (Damaged, msgspec.DecodeError, RecursionError, UnicodeDecodeError)
+_decode_tick = msgspec.msgpack.Decoder(Tick).decode
+_decode_gap = msgspec.json.Decoder(fmt.Gap).decode
+
+
+class Chunk(NamedTuple):
+    offset: int  # `Recording.chunks` can start here
+    events: list[Tick | fmt.Gap]
+
+
+class Recording:
+    """One file. It holds no descriptor, and each pass reads the file again, one chunk at a time."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.closed = False  # whether a pass has found the end that a clean close writes
+        self.damaged_places = 0  # found by the last pass
+        self._header: fmt.Header | None = None
+        self._attachments: dict[str, Record] = {}
+        self._data_offset = len(container.MAGIC)
+        if not self.path.is_file():
+            raise InputError(f"{self.path}: no such file. Check the path.")
+        with self._open() as file:
+            start = file.read(len(container.MAGIC))
+            if not start or not container.MAGIC.startswith(start):
+                raise InputError(f"{self.path}: not a recording. Give an .mcap file that gaitd recorded.")
+            try:
+                self._read_preamble(file)
+            except _UNDECODABLE as error:
+                raise InputError(f"{self.path}: its header is damaged ({error}). Use another copy.") from None
+
+    @property
+    def header(self) -> fmt.Header:
+        """Its layouts are those of the ticks that this reader yields."""
+        if self._header is None:
+            raise self.no_ticks()
+        return self._header
+
+    def no_ticks(self) -> InputError:
+        return InputError(f"{self.path}: it ends before its first tick. Use another copy, or the file before it.")
+
+    @functools.cached_property
+    def setup(self) -> Setup:
+        """The robot and the policy, network included."""
+        if (data := self._attachment(fmt.SETUP_ATTACHMENT)) is None:
+            raise self.no_ticks()
+        try:
+            setup = decode_setup(data)
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}. Upgrade gaitd.") from None
+        if tuple(setup.robot.joints) != self.header.joints:
+            raise InputError(f"{self.path}: its header and its robot name different joints. Use another copy.")
+        return setup
+
+    @property
+    def model(self) -> PackedModel | None:
+        """The user's own MuJoCo model, if the robot has one."""
+        data = self._attachment(fmt.MODEL_ATTACHMENT)
+        try:
+            return None if data is None else msgspec.msgpack.decode(data, type=PackedModel)
+        except _UNDECODABLE:
+            return None
+
+    def ticks(self) -> Iterator[Tick]:
+        """A jump in `Tick.index` is a gap."""
+        return (event for event in self.events() if type(event) is Tick)
+
+    def events(self) -> Iterator[Tick | fmt.Gap]:
+        """Every tick, with a Gap before each jump."""
+        return itertools.chain.from_iterable(chunk.events for chunk in self.chunks())
+
+    def chunks(self, offset: int | None = None) -> Iterator[Chunk]:
+        if self._header is None:
+            return
+        next_index = None
+        sizes = tuple(self._stored[name].n_bytes for name in fmt.ARRAYS)
+        for at, messages in self._sound_chunks(offset or self._data_offset):
+            events: list[Tick | fmt.Gap] = []
+            try:
+                for channel, data in messages:
+                    if channel == fmt.GAP_CHANNEL:
+                        events.append(gap := _decode_gap(data))
+                        next_index = gap.before_tick
+                    elif channel == fmt.TICK_CHANNEL:
+                        tick = _decode_tick(data)
+                        arrays = (tick.state, tick.command, tick.observation, tick.output, tick.parameters)
+                        if tuple(map(len, arrays)) != sizes or not 0 <= tick.index < 1 << 53:
+                            raise Damaged("a tick does not fit the header")
+                        if tick.index != next_index and next_index is not None:
+                            events.append(fmt.Gap(tick.index, tick.index - next_index, "the file is damaged here"))
+                        events.append(self._upgrade(tick) if self._is_older else tick)
+                        next_index = tick.index + 1
+            except _UNDECODABLE:
+                self.damaged_places += 1
+            yield Chunk(at, events)
+
+    def _open(self) -> BinaryIO:
+        try:
+            return self.path.open("rb")
+        except OSError as error:
+            raise InputError(f"{self.path}: {error.strerror}. Make the file readable.") from None
+
+    def _read_preamble(self, file: BinaryIO) -> None:
+        size = file.seek(0, 2)
+        for _ in range(MAX_PREAMBLE_RECORDS):
+            if (record := container.record_at(file, self._data_offset, size)) is None:
+                if self._header is None and next(container.chunk_candidates(file, 0, size), None) is not None:
+                    raise Damaged("a record runs past the end of the file")
+                return
+            if record.opcode == Opcode.METADATA:
+                name, pairs = container.read_metadata(file, record)
+                if name == fmt.METADATA_NAME:
+                    self._read_header(pairs)
+            elif record.opcode == Opcode.ATTACHMENT:
+                self._attachments[container.attachment_name(file, record)] = record
+            elif record.opcode != Opcode.HEADER:
+                break
+            self._data_offset = container.end_of(record)
+        if self._header is None:
+            raise InputError(f"{self.path}: an MCAP file, but not a recording. Give one that gaitd recorded.")
+
+    def _read_header(self, pairs: dict[str, str]) -> None:
+        if (version := pairs.get("version", "")[:20]) != str(fmt.FORMAT_VERSION):
+            raise InputError(
+                f"{self.path}: format version {version!r}, and this gaitd reads {fmt.FORMAT_VERSION}. Upgrade gaitd."
+            )
+        header = msgspec.json.decode(pairs.get("header", ""), type=fmt.Header)
+        self._stored = header.arrays
+        current = header.arrays.copy()
+        current["state"], current["command"] = fmt.state_layout(header.joints), fmt.command_layout(header.joints)
+        self._is_older = current != self._stored
+        self._header = msgspec.structs.replace(header, arrays=current)
+
+    def _upgrade(self, tick: Tick) -> Tick:
+        """Move values to where this release keeps them, by name. Those it has added get their defaults."""
+        n_joints = len(self.header.joints)
+        fresh: dict[fmt.ArrayName, RobotState | JointCommand]
+        fresh = {"state": RobotState(n_joints), "command": JointCommand(n_joints)}
+        for name, rows in fresh.items():
+            stored = self._stored[name]
+            values = dict(zip(stored.columns, np.frombuffer(getattr(tick, name), stored.dtype), strict=True))
+            defaults = zip(self.header.arrays[name].columns, rows.data[0], strict=True)
+            setattr(tick, name, np.array([values.get(*default) for default in defaults], "<f8").tobytes())
+        return tick
+
+    def _attachment(self, name: str) -> bytes | None:
+        if name not in self._attachments:
+            return None
+        with self._open() as file:
+            try:
+                return container.read_attachment(file, self._attachments[name])
+            except Damaged as error:
+                raise InputError(f"{self.path}: its stored {name} is damaged ({error}). Use another copy.") from None
+
+    def _sound_chunks(self, offset: int) -> Iterator[tuple[int, list[tuple[int, bytes]]]]:
+        self.damaged_places = 0
+        with self._open() as file:
+            size, search_from = file.seek(0, 2), offset - 1
+            while self.damaged_places <= MAX_DAMAGED_PLACES:
+                record = container.record_at(file, offset, size)
+                if record and record.opcode == Opcode.DATA_END and record.length == 4:
+                    self.closed = True
+                    return
+                if record and record.opcode == Opcode.MESSAGE_INDEX:
+                    offset = container.end_of(record)
+                    continue
+                if record and record.opcode == Opcode.CHUNK:
+                    try:
+                        messages = container.read_chunk(file, record)
+                    except Damaged:
+                        search_from = offset
+                    else:
+                        yield offset, messages
+                        offset = container.end_of(record)
+                        search_from = offset - 1
+                        continue
+                # Either the file was cut short here, or it is damaged and chunks follow.
+                candidates = container.chunk_candidates(file, search_from, size)
+                following = next((at for at in candidates if at != offset), None)
+                self.damaged_places += record is not None or following is not None
+                if following is None:
+                    return
+                offset = search_from = following
+        raise InputError(f"{self.path}: damaged in more than {MAX_DAMAGED_PLACES} places. Use another copy.")
