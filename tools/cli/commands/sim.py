@@ -5,12 +5,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gaitd.cli.by_robot import seed
 from gaitd.cli.command import Outcome, add_model, add_policy, add_robot, number, positive
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.runtime.messages import Vector
-from gaitd.runtime.setup import load_setup
+from gaitd.runtime.recording.writer import open_writer
+from gaitd.runtime.setup import encode_setup, load_setup
 from gaitd.sim_bridge.lockstep import Lockstep
 
 MAX_SECONDS = 86_400
@@ -50,7 +52,8 @@ def run(args: Namespace) -> Outcome:
         print(f"assumed: {assumption}")
 
     with contextlib.ExitStack() as stack:
-        # RECORD
+        if args.record:
+            sim.record = stack.enter_context(open_writer(args.record, encode_setup(setup), args.model)).append
         start_m = sim.world.position_m
         velocities = _rise_walk_and_stop(sim, wanted, args.seconds)
 
@@ -70,7 +73,7 @@ def run(args: Namespace) -> Outcome:
     return Outcome(data | {"simulated_s": round(sim.time_s, 3)}, "\n".join(lines), ok=not (fell or fault))
 
 
-def _rise_walk_and_stop(sim: Lockstep, velocity: Vector, seconds: float) -> np.typing.NDArray[np.float64]:
+def _rise_walk_and_stop(sim: Lockstep, velocity: Vector, seconds: float) -> NDArray[np.float64]:
     if not sim.rise() and not sim.status.fault:
         raise RunError(f"the robot would not stand: {sim.controller.refusal}")
     sim.run(STAND_S)
