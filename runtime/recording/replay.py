@@ -1,0 +1,196 @@
+"""Run a recording's inputs through the controller, and compare what comes out.
+
+It is open loop: the sensors say what they said then, whatever the controller now commands.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from gaitd.kernels.errors import InputError
+from gaitd.kernels.state import RobotState
+from gaitd.runtime.controller import Controller
+from gaitd.runtime.messages import Tick
+from gaitd.runtime.recording.blocks import clock_s
+from gaitd.runtime.recording.format import ArrayName, Gap, this_machine
+from gaitd.runtime.recording.reader import Recording
+from gaitd.runtime.robot import load_robot
+from gaitd.runtime.setup import Setup, load_setup
+
+# On another machine, as a share of 1 + |recorded value|. Networks round differently from one CPU to the next.
+TOLERANCE = 1e-4
+STATUS_FIELDS = ("mode", "transition", "fault", "estop", "penalized")
+
+
+class Difference(Struct):
+    tick: int
+    time_s: float | None  # since the file's first tick
+    field: str
+    recorded: float | str | bool | None
+    replayed: float | str | bool | None
+
+    def __str__(self) -> str:
+        when = "" if self.time_s is None else f" ({self.time_s:.2f} s)"
+        return f"tick {self.tick}{when}: {self.field} was {self.recorded!r}, and is now {self.replayed!r}"
+
+
+class Replay(Struct):
+    ticks: int = 0  # that were compared
+    identical: bool = True  # within `tolerance`
+    first_difference: Difference | None = None
+    tolerance: float = 0.0  # 0 means bit for bit
+    differing_ticks: int = 0
+    skipped_ticks: int = 0  # after a gap, until the next snapshot
+    gaps: int = 0
+    damaged_places: int = 0
+    closed: bool = False
+    target_rms_rad: dict[str, float] = {}  # by joint: how far the targets moved, over all ticks
+    target_max_rad: dict[str, float] = {}
+
+
+def changed_setup(recording: Recording, policy: str | Path | None, robot: str | Path | None) -> Setup:
+    """The recorded robot and policy, with either or both replaced."""
+    setup = recording.setup
+    if robot is not None:
+        setup = Setup(load_robot(robot), setup.bundle)
+        if tuple(setup.robot.joints) != recording.header.joints:
+            raise InputError(f"{robot}: its joints are not those of {recording.path}. Give the same robot's file.")
+    return setup if policy is None else load_setup(setup.robot, policy)
+
+
+def replay(
+    recording: Recording,
+    setup: Setup | None = None,
+    tolerance: float | None = None,
+    record: Callable[[Tick], object] | None = None,
+) -> Replay:
+    """`setup` replaces the recorded one. `record` receives the ticks as they now come out."""
+    result = Replay()
+    player: _Player | None = None
+    in_step = False
+    for event in recording.events():
+        if isinstance(event, Gap):
+            result.gaps += 1
+            in_step = False
+            continue
+        player = player or _Player(recording, setup or recording.setup, tolerance, result, clock_s(event))
+        if in_step := player.synchronise(event, in_step):
+            player.step(event, record)
+        else:
+            result.skipped_ticks += 1
+    if player and result.ticks:
+        result.target_rms_rad = dict(zip(player.joints, np.sqrt(player.squares / result.ticks).tolist(), strict=True))
+        result.target_max_rad = dict(zip(player.joints, player.largest.tolist(), strict=True))
+    result.identical = result.first_difference is None
+    result.damaged_places, result.closed = recording.damaged_places, recording.closed
+    return result
+
+
+class _Player:
+    def __init__(
+        self, recording: Recording, setup: Setup, tolerance: float | None, result: Replay, origin_s: float
+    ) -> None:
+        header = recording.header
+        self.joints = header.joints
+        self.squares, self.largest = np.zeros((2, len(self.joints)))
+        self._recording, self._result, self._origin_s = recording, result, origin_s
+        self._controller = controller = Controller(setup)
+        self._state = RobotState(len(self.joints))
+        self._state_bytes = self._state.data.data.cast("B")
+        self._other_policy = setup.bundle != recording.setup.bundle
+        policy = controller.policy
+        if policy.period_s != header.period_s:
+            raise InputError(
+                f"the policy steps every {policy.period_s:g} s, and {recording.path} has a tick every "
+                f"{header.period_s:g} s. Choose a policy with the same period."
+            )
+        result.tolerance = (0.0 if header.machine == this_machine() else TOLERANCE) if tolerance is None else tolerance
+        # Rounding feeds back through the policy's memory, so a tolerant replay starts afresh from each snapshot.
+        self._restarts = bool(result.tolerance) and setup == recording.setup
+        # In the order of cause and effect. Another policy's arrays may have other sizes, which cannot be compared.
+        arrays: dict[ArrayName, NDArray[Any]] = {
+            "observation": policy.observation,
+            "output": policy.output,
+            "parameters": policy.parameters,
+            "command": controller.command.data,
+        }
+        self._arrays = [(name, array) for name, array in arrays.items() if array.nbytes == header.arrays[name].n_bytes]
+
+    def synchronise(self, tick: Tick, in_step: bool) -> bool:
+        """Whether the controller is now where the recorded one was before this tick."""
+        if tick.index == 0 and not self._result.ticks:
+            return True  # a new controller, in whichever release
+        if tick.snapshot is None or (in_step and not self._restarts):
+            return in_step
+        before = self._controller.snapshot()
+        for with_policy in (True, False) if self._other_policy else (True,):
+            try:
+                self._controller.restore(tick.snapshot, policy=with_policy)
+                return True
+            except InputError as error:
+                problem = error
+        if not in_step:
+            raise InputError(f"{self._recording.path}: tick {tick.index}: {problem}. Replay the run's first file.")
+        self._controller.restore(before)
+        return True
+
+    def step(self, tick: Tick, record: Callable[[Tick], object] | None) -> None:
+        controller, result = self._controller, self._result
+        snapshot = controller.snapshot() if record and tick.snapshot else None
+        self._state_bytes[:] = tick.state
+        controller.step(self._state, tick.request)
+        if record:
+            record(controller.tick(tick.index, self._state, tick.request, snapshot))
+        result.ticks += 1
+        found = None
+        if controller.status != tick.status or controller.refusal != tick.refusal:
+            found = self._compare_status(tick)
+        for name, array in self._arrays:
+            if array.tobytes() != getattr(tick, name):
+                found = found or self._compare_array(tick, name, array.ravel())
+                if name == "command":
+                    self._measure_targets(tick)
+        if found:
+            result.differing_ticks += 1
+            if result.first_difference is None:
+                time_s = round(clock_s(tick) - self._origin_s, 6)
+                result.first_difference = Difference(tick.index, time_s if np.isfinite(time_s) else None, *found)
+
+    def _compare_status(self, tick: Tick) -> tuple[str, Any, Any] | None:
+        """A release may reword reasons and refusals, which moves no motor."""
+        status, refusal = self._controller.status, self._controller.refusal
+        for field in STATUS_FIELDS:
+            if getattr(status, field) != getattr(tick.status, field):
+                return field, getattr(tick.status, field), getattr(status, field)
+        return ("refusal", tick.refusal, refusal) if (refusal is None) != (tick.refusal is None) else None
+
+    def _compare_array(self, tick: Tick, name: ArrayName, now: NDArray[Any]) -> tuple[str, Any, Any] | None:
+        then = np.frombuffer(getattr(tick, name), now.dtype)
+        if tolerance := self._result.tolerance:
+            with np.errstate(invalid="ignore", over="ignore"):
+                differs = ~(np.abs(now - then) <= tolerance * (1 + np.abs(then)))
+            if differs.any():
+                differs &= (now != then) & ~(np.isnan(now) & np.isnan(then))
+        else:
+            differs = now.view(f"u{now.itemsize}") != then.view(f"u{now.itemsize}")
+        if not differs[at := int(differs.argmax())]:
+            return None
+        columns = self._recording.header.arrays[name].columns
+        return f"{name}.{columns[at]}", _plain(then[at]), _plain(now[at])
+
+    def _measure_targets(self, tick: Tick) -> None:
+        command = self._controller.command
+        then = np.frombuffer(tick.command, command.records.dtype)[0]
+        if command.powered and then["power"]:
+            moved_rad = np.fmin(np.abs(command.pos_rad - then["joints"]["pos_rad"]), 1e6)
+            self.squares += moved_rad**2
+            np.maximum(self.largest, moved_rad, out=self.largest)
+
+
+def _plain(value: np.floating[Any]) -> float | str:
+    """JSON has no NaN or infinity."""
+    return float(value) if np.isfinite(value) else str(value)
