@@ -1,0 +1,1 @@
+"""Drive a robot by hand. It walks only while something is held down."""
