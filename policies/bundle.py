@@ -1,0 +1,107 @@
+"""Find a policy by name or path, and hold it as plain data that a recording can carry."""
+
+import hashlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from gaitd.kernels.errors import InputError
+from gaitd.policies.base import Anatomy, Policy, Ports
+from gaitd.policies.files import convert, match_name, parse_toml, read_text
+from gaitd.policies.manifest import FORMAT_VERSION, METADATA_KEY, NetworkManifest
+from gaitd.policies.walking import LAYOUTS, walking_assumptions, walking_manifest
+
+if TYPE_CHECKING:
+    from gaitd.policies.graph import Graph
+
+SHIPPED = Path(__file__).parent / "shipped"
+
+AnyManifest = NetworkManifest
+
+
+class Bundle(Struct, frozen=True):
+    """A policy that stands alone: nothing in it is used as a path, or as code."""
+
+    name: str
+    manifest: AnyManifest
+    network: bytes | None = None  # ONNX, with any external weights moved inside
+    assumptions: tuple[str, ...] = ()  # what was not said by a manifest, for the user to see
+
+
+def shipped_policies() -> list[str]:
+    return sorted(path.stem for path in SHIPPED.glob("*.toml"))
+
+
+def load_bundle(name_or_path: str | Path, anatomy: Anatomy) -> Bundle:
+    """A bare word is a shipped name. Anything with a dot or a slash is the path of a manifest or an ONNX file."""
+    name = str(name_or_path)
+    path = Path(name)
+    if "." not in name and "/" not in name:
+        name = match_name(name, shipped_policies(), "policy", "a policy is a shipped name, a .toml or an .onnx file")
+        path = SHIPPED / f"{name}.toml"
+    if path.is_dir():
+        raise InputError(f"{path}: a folder. Give the manifest or the ONNX file in it, or run `gaitd import` on it.")
+    if path.suffix.lower() != ".toml":
+        return _from_network(name, _read_graph(path), anatomy)
+    manifest = parse_manifest(read_text(path), path)
+    if manifest.network is None:
+        return Bundle(name, manifest)
+    if not (path.parent / manifest.network).is_file():
+        raise InputError(
+            f"{path}: network: {path.parent / manifest.network} is missing. Put it there, or correct the path."
+        )
+    network = _read_graph(path.parent / manifest.network).to_bytes()
+    if manifest.network_sha256 is not None and manifest.network_sha256.lower() != digest(network):
+        raise InputError(
+            f"{path}: {manifest.network} is not the network that this manifest was written for. "
+            "Import it again, or remove network_sha256 if it was trained with the same settings."
+        )
+    return Bundle(name, manifest, network)
+
+
+def parse_manifest(text: str, source: object) -> AnyManifest:
+    raw = parse_toml(text, source)
+    folded = {key.casefold(): value for key, value in raw.items()}
+    if "version" not in folded:
+        raise InputError(f"{source}: missing version. Start the file with `version = {FORMAT_VERSION}`.")
+    if folded["version"] != FORMAT_VERSION:
+        raise InputError(
+            f"{source}: version is {folded['version']!r}, and this gaitd reads {FORMAT_VERSION}. Upgrade gaitd."
+        )
+    kinds: Any = AnyManifest
+    manifest: AnyManifest = convert(raw if "kind" in folded else raw | {"kind": "network"}, kinds, source)
+    return manifest
+
+
+def build_policy(bundle: Bundle, anatomy: Anatomy, ports: Ports) -> Policy:
+    from gaitd.policies.network import NetworkPolicy
+
+    if bundle.network is None:
+        raise InputError(f'{bundle.name}: missing network. Add `network = "policy.onnx"`.')
+    return NetworkPolicy(bundle.manifest, bundle.network, anatomy, ports, bundle.name)
+
+
+def digest(network: bytes) -> str:
+    return hashlib.sha256(network).hexdigest()
+
+
+def _read_graph(path: Path) -> "Graph":
+    from gaitd.policies.graph import read_graph  # only a policy with a network pays for importing protobuf
+
+    return read_graph(path)
+
+
+def _from_network(name: str, graph: "Graph", anatomy: Anatomy) -> Bundle:
+    if METADATA_KEY in graph.metadata:
+        return Bundle(name, parse_manifest(graph.metadata[METADATA_KEY], f"{name}: {METADATA_KEY}"), graph.to_bytes())
+    if graph.metadata.keys() & {"observation_names", "dof_names"}:
+        raise InputError(f"{name}: this is another trainer's export. Run `gaitd import {name} --out DIR` first.")
+    widths = graph.widths()
+    if widths not in LAYOUTS:
+        raise InputError(
+            f"{name}: a network with {widths[0]} inputs and {widths[1]} outputs needs a manifest. Run `gaitd import`, "
+            f"or write one. Those that load without are {', '.join(f'{i} -> {o}' for i, o in sorted(LAYOUTS))}."
+        )
+    layout = LAYOUTS[widths]
+    return Bundle(name, walking_manifest(anatomy, layout, name), graph.to_bytes(), walking_assumptions(anatomy, layout))

@@ -1,0 +1,116 @@
+"""The manifest: what a network expects, and what its outputs mean. docs/policies.md describes each key."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from gaitd.kernels.body import Angle, NonNegative, Positive, Section
+
+FORMAT_VERSION = 1
+METADATA_KEY = "gaitd_manifest"  # an ONNX file may carry its manifest's TOML under this key
+MAX_WIDTH = 1 << 16
+
+Range = tuple[float, float]
+Numbers = float | tuple[float, ...]  # one for all, or one each
+Names = Annotated[tuple[str, ...], Meta(min_length=1, max_length=256)]
+Frames = Annotated[int, Meta(ge=1, le=1000)]
+Cycles = Annotated[float, Meta(ge=-1, le=1)]
+
+
+class Manifest(Section, frozen=True, kw_only=True, tag_field="kind"):
+    """What every kind of manifest has."""
+
+    version: Literal[1]
+    network: str | None = None  # an ONNX file, relative to the manifest
+    network_sha256: str | None = None  # of the graph with its weights
+
+
+class PolicyJoint(Section, frozen=True, kw_only=True):
+    name: str
+    default_rad: Angle = 0.0
+    kp: Positive | None = None  # the robot file's, if absent
+    kd: NonNegative | None = None
+
+
+class Commands(Section, frozen=True, kw_only=True):
+    """The speeds that the network was trained for."""
+
+    forward_m_s: Range
+    left_m_s: Range
+    yaw_rad_s: Range
+
+
+class Action(Section, frozen=True, kw_only=True):
+    """target = clip(offset_rad + scale * clip(output))"""
+
+    scale: Numbers
+    joints: Names | None = None
+    offset_rad: Numbers | None = None  # each joint's default_rad, if absent
+    clip: Range | None = None
+    target_clip_rad: tuple[Range, ...] | None = None
+    output: str | None = None  # the tensor's name, for a graph with several
+
+
+class Clock(Section, frozen=True, kw_only=True):
+    frequency_hz: Annotated[float, Meta(gt=0, le=20)]
+    standing: Literal["zero", "hold", "run"]
+    offsets: Annotated[tuple[Cycles, ...], Meta(min_length=1, max_length=8)] = (0.0,)
+    start: Cycles = 0.0
+    standing_phase: Cycles = 0.0  # what every phase shows under "hold"
+    double_support: Cycles = 0.0  # and half a cycle later
+    min_command: NonNegative = 0.0  # a smaller command counts as standing
+    max_frequency_offset_hz: NonNegative = 0.0  # above zero, the network has one more output
+
+
+class History(Section, frozen=True, kw_only=True):
+    """The first three have no default, because a wrong one topples the robot with no error."""
+
+    layout: Literal["per_term", "per_frame"]
+    order: Literal["oldest_first", "newest_first"]
+    fill: Literal["first_frame", "zeros"]
+    frames: Frames = 1
+
+
+class Term(Section, frozen=True, kw_only=True):
+    """input = scale * clip(signal - offset), or clip(scale * (signal - offset)) with scale_first."""
+
+    term: str
+    joints: Names | None = None
+    offset: Numbers | None = None
+    scale: Numbers = 1.0
+    clip: Range | None = None
+    scale_first: bool = False
+    frames: Frames | None = None
+    value: tuple[float, ...] | None = None  # of `constant`
+    params: dict[str, float | str | bool | tuple[float, ...]] = field(default_factory=dict)  # of a plug-in
+
+
+class Example(Section, frozen=True, kw_only=True):
+    """An input and the trainer's own output for it. Examples run in order, from zero recurrent state."""
+
+    input: tuple[float, ...]
+    output: tuple[float, ...]
+
+
+class NetworkManifest(Manifest, frozen=True, kw_only=True, tag="network"):
+    period_s: Annotated[float, Meta(ge=0.001, le=0.1)]
+    joints: Annotated[tuple[PolicyJoint, ...], Meta(min_length=1, max_length=256)]
+    commands: Commands
+    action: Action
+    observations: Annotated[tuple[Term, ...], Meta(min_length=1, max_length=256)]
+    clock: Clock | None = None
+    history: History | None = None
+    state: dict[str, str] = field(default_factory=dict)  # recurrent input -> output, beyond the X_in -> X_out pairs
+    examples: Annotated[tuple[Example, ...], Meta(max_length=1000)] = ()
+
+    @property
+    def has_frequency_offset(self) -> bool:
+        return self.clock is not None and self.clock.max_frequency_offset_hz > 0
+
+    @property
+    def action_joints(self) -> tuple[str, ...]:
+        return self.action.joints or tuple(joint.name for joint in self.joints)
+
+    @property
+    def output_width(self) -> int:
+        return len(self.action_joints) + self.has_frequency_offset

@@ -1,0 +1,114 @@
+"""Everything around a network: the kernels of one manifest, bound to one robot or to a trainer's batch."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gaitd.kernels.action import Actor
+from gaitd.kernels.errors import InputError
+from gaitd.kernels.observation import Clock, Observer
+from gaitd.policies.base import Anatomy, Ports
+from gaitd.policies.manifest import NetworkManifest
+from gaitd.policies.plan import Plan
+from gaitd.policies.session import Session
+
+ALL = slice(None)
+
+
+class Pipeline:
+    """On each tick: `observe()`, fill `output` from `observation`, then `act()`. Both have a row for each robot."""
+
+    def __init__(
+        self,
+        manifest: NetworkManifest,
+        anatomy: Anatomy,
+        ports: Ports,
+        source: object = "manifest",
+        session: Session | None = None,
+    ) -> None:
+        self.plan = plan = Plan(manifest, anatomy, ports, source)
+        batch = ports.state.batch
+        if session is None:
+            self.observation = np.zeros((batch, plan.width), np.float32)
+            self.output = np.zeros((batch, manifest.output_width), np.float32)
+        else:
+            _check_widths(plan, session, source)
+            self.observation, self.output = session.input[None], session.output[None]
+        self.clock = _clock(manifest, ports, self.output)
+        widths = [plugin.width for plugin in plan.plugins]
+        external = np.zeros((batch, sum(widths)))
+        blocks = np.split(external if ports.state.records.ndim else external[0], np.cumsum(widths, dtype=int), axis=-1)
+        self._fills = [(plugin.fill, block) for plugin, block in zip(plan.plugins, blocks[:-1], strict=True)]
+        self.observer = Observer(
+            ports.state,
+            ports.intent,
+            plan.gather,
+            self.observation,
+            self.output,
+            plan.output_bounds,
+            external,
+            self.clock,
+            plan.history.fill == "first_frame",
+        )
+        self.actor = Actor(ports.command, plan.scatter, self.output)
+        self.observe = self._observe_with_plugins if plan.plugins else self.observer.observe
+        self.memory: dict[str, NDArray[Any]] = {
+            f"term{place}.{name}": array
+            for place, plugin in enumerate(plan.plugins)
+            for name, array in plugin.memory.items()
+        }
+        self._plugin_starts = [(array, array.copy()) for array in self.memory.values()]
+        self.memory |= {"observation": self.observation, "output": self.output, "fresh": self.observer.fresh}
+        if self.clock:
+            self.memory["clock"] = self.clock.data
+
+    def act(self) -> None:
+        self.actor.act()
+        if self.clock is not None:
+            self.clock.advance()
+
+    def reset(self, rows: NDArray[np.intp] | NDArray[np.bool_] | slice = ALL) -> None:
+        self.observer.reset(rows)
+        self.output[rows] = 0
+        if self.clock:
+            self.clock.reset(rows)
+        for array, start in self._plugin_starts:
+            index = ... if rows is ALL else rows
+            array[index] = start[index]
+
+    def _observe_with_plugins(self) -> None:
+        for fill, block in self._fills:
+            fill(block)
+        self.observer.observe()
+
+
+def _check_widths(plan: Plan, session: Session, source: object) -> None:
+    if session.input.size != plan.width:
+        raise InputError(
+            f"{source}: the network takes {session.input.size} inputs, but the observations add up to {plan.width} "
+            f"({plan.widths()}). Correct the terms or their history, or use the network that they describe."
+        )
+    if session.output.size != plan.manifest.output_width:
+        raise InputError(
+            f"{source}: the network gives {session.output.size} outputs, but the manifest uses "
+            f"{plan.manifest.output_width}. List the joints that it drives in action.joints."
+        )
+
+
+def _clock(manifest: NetworkManifest, ports: Ports, output: NDArray[np.float32]) -> Clock | None:
+    if (clock := manifest.clock) is None:
+        return None
+    return Clock(
+        ports.intent,
+        output,
+        period_s=manifest.period_s,
+        frequency_hz=clock.frequency_hz,
+        max_offset_hz=clock.max_frequency_offset_hz,
+        offsets=clock.offsets,
+        start=clock.start,
+        double_support=clock.double_support,
+        min_command=clock.min_command,
+        runs_standing=clock.standing == "run",
+        standing_phase=clock.standing_phase if clock.standing == "hold" else None,
+    )
