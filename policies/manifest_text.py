@@ -1,0 +1,59 @@
+"""Write manifests and robot files as TOML that a person can read and edit."""
+
+import textwrap
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+import tomlkit
+
+from gaitd.policies.manifest import Manifest
+
+
+def to_toml(manifest: Manifest, comments: Iterable[str] = ()) -> str:
+    """Keys at their defaults are left out."""
+    return document(_plain(manifest), comments)
+
+
+def document(values: Mapping[str, Any], comments: Iterable[str] = ()) -> str:
+    """A list of tables gets one line for each, and a table gets a heading."""
+    # A comment may quote a user's file, which must not be able to end the comment.
+    printable = ("".join(letter if letter.isprintable() else " " for letter in text) for text in comments)
+    lines = [
+        line for text in printable for line in textwrap.wrap(text, 120, initial_indent="# ", subsequent_indent="#   ")
+    ]
+    tables = {key: value for key, value in values.items() if isinstance(value, dict)}
+    for key, value in values.items():
+        if isinstance(value, list | tuple) and value and isinstance(value[0], dict):
+            lines += ["", f"{key} = [", *(f"    {_inline(item)}," for item in value), "]"]
+        elif key not in tables:
+            lines.append(_pair(key, value))
+    for heading, table in tables.items():
+        lines += ["", f"[{heading}]", *(_pair(key, value) for key, value in table.items())]
+    return "\n".join(lines) + "\n"
+
+
+def _pair(key: str, value: Any) -> str:
+    return f"{tomlkit.key(key).as_string()} = {_inline(value)}"
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(_pair(key, item) for key, item in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_inline, value)) + "]"
+    return str(tomlkit.item(value).as_string())
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, msgspec.Struct):
+        config = value.__struct_config__
+        table = {config.tag_field: config.tag} if config.tag_field else {}
+        for field in msgspec.structs.fields(value):
+            default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+            if (item := getattr(value, field.name)) != default:
+                table[field.encode_name] = _plain(item)
+        return table
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
