@@ -213,11 +213,11 @@ cdef class Cpg(Rows):
         """Whether every foot is reachable all through a step of half-stride (x, y), taken either way."""
         cdef double[3] foot_m, angles_rad
         cdef double* neutral_m
-        cdef int i, part, sample
+        cdef int i, part, sample, parts = 64 if y_m == 0 else 16  # straight ahead is where the limit gets used
         for i in range(N_LEGS):
             neutral_m = self.legs.leg[i].neutral_m
-            for part in range(17):
-                sample = part * SAMPLES // 16
+            for part in range(parts + 1):
+                sample = part * SAMPLES // parts
                 foot_m[0] = neutral_m[0] + x_m * SWING_U[sample] - shift_m
                 foot_m[1] = neutral_m[1] + y_m * SWING_U[sample]
                 foot_m[2] = neutral_m[2] + height_m * SWING_V[sample]

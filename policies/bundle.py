@@ -9,6 +9,13 @@ from msgspec import Struct
 from gaitd.kernels.errors import InputError
 from gaitd.policies.base import Anatomy, Policy, Ports
 from gaitd.policies.files import convert, match_name, parse_toml, read_text
+from gaitd.policies.hexapod_manifest import (
+    PAPER_ASSUMPTIONS,
+    PAPER_MANIFEST,
+    PAPER_WIDTHS,
+    HexapodManifest,
+    build_hexapod_policy,
+)
 from gaitd.policies.manifest import FORMAT_VERSION, METADATA_KEY, NetworkManifest
 from gaitd.policies.walking import LAYOUTS, walking_assumptions, walking_manifest
 
@@ -17,7 +24,7 @@ if TYPE_CHECKING:
 
 SHIPPED = Path(__file__).parent / "shipped"
 
-AnyManifest = NetworkManifest
+AnyManifest = NetworkManifest | HexapodManifest
 
 
 class Bundle(Struct, frozen=True):
@@ -75,6 +82,8 @@ def parse_manifest(text: str, source: object) -> AnyManifest:
 
 
 def build_policy(bundle: Bundle, anatomy: Anatomy, ports: Ports) -> Policy:
+    if isinstance(bundle.manifest, HexapodManifest):
+        return build_hexapod_policy(bundle.manifest, bundle.network, anatomy, ports, bundle.name)
     from gaitd.policies.network import NetworkPolicy
 
     if bundle.network is None:
@@ -98,10 +107,12 @@ def _from_network(name: str, graph: "Graph", anatomy: Anatomy) -> Bundle:
     if graph.metadata.keys() & {"observation_names", "dof_names"}:
         raise InputError(f"{name}: this is another trainer's export. Run `gaitd import {name} --out DIR` first.")
     widths = graph.widths()
+    if widths == PAPER_WIDTHS:
+        return Bundle(name, PAPER_MANIFEST, graph.to_bytes(), PAPER_ASSUMPTIONS)
     if widths not in LAYOUTS:
         raise InputError(
             f"{name}: a network with {widths[0]} inputs and {widths[1]} outputs needs a manifest. Run `gaitd import`, "
-            f"or write one. Those that load without are {', '.join(f'{i} -> {o}' for i, o in sorted(LAYOUTS))}."
+            f"or write one. Those that load without are {', '.join(f'{i} -> {o}' for i, o in sorted([PAPER_WIDTHS, *LAYOUTS]))}."
         )
     layout = LAYOUTS[widths]
     return Bundle(name, walking_manifest(anatomy, layout, name), graph.to_bytes(), walking_assumptions(anatomy, layout))

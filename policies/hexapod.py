@@ -1,7 +1,7 @@
 """The hexapod's policy: a pattern generator, whose step height and body shift a recurrent Q-network may adapt."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -24,7 +24,7 @@ class Chooser(NamedTuple):
 
     observation: NDArray[np.float32]
     values: NDArray[np.float32]
-    memory: Mapping[str, NDArray[Any]]
+    memory: NDArray[np.float32]
     run: Callable[[], object]
 
 
@@ -45,15 +45,15 @@ def build_cpg(anatomy: Anatomy, gait: GaitSettings, ports: Ports) -> tuple[Legs,
     return legs, Cpg(legs, anatomy.joints, gait, PERIOD_S, ports.state, ports.intent, ports.command)
 
 
-def check_gait(cpg: Cpg, gait: GaitSettings, adaptation: AdaptationSettings | None, robot_name: str) -> None:
+def check_gait(cpg: Cpg, gait: GaitSettings, adaptation: AdaptationSettings | None, source: str) -> None:
     highest_m = cpg.highest_step_m(gait.shift_m, False)
     if gait.step_height_m > highest_m:
         fix = f"Lower step_height_m to {highest_m - 5e-4:.3f}" if highest_m > 0 else "Shorten step_length_m or shift_m"
-        raise InputError(f"gait: the feet of {robot_name} cannot reach all of this step. {fix}.")
+        raise InputError(f"{source}: gait: the feet cannot reach all of this step. {fix}.")
     for key in ("step_height", "shift") if adaptation else ():
         low_m, high_m = getattr(adaptation, f"{key}_range_m")
         if not low_m <= getattr(gait, f"{key}_m") <= high_m:
-            raise InputError(f"gait.{key}_m is outside adaptation.{key}_range_m. Use {low_m} to {high_m}.")
+            raise InputError(f"{source}: gait.{key}_m is outside adaptation.{key}_range_m. Use {low_m} to {high_m}.")
 
 
 class HexapodPolicy(Policy):
@@ -62,9 +62,9 @@ class HexapodPolicy(Policy):
     period_s = PERIOD_S
     parameter_names = ("step_height_m", "shift_m", "unreachable_targets")
 
-    def __init__(self, anatomy: Anatomy, ports: Ports, gait: GaitSettings) -> None:
+    def __init__(self, anatomy: Anatomy, ports: Ports, gait: GaitSettings, source: str = "policy") -> None:
         legs, self.cpg = build_cpg(anatomy, gait, ports)
-        check_gait(self.cpg, gait, None, anatomy.name)
+        check_gait(self.cpg, gait, None, source)
         self.joints = legs.joints
         speed_m_s, turn_rad_s = (round(top, 3) for top in self.cpg.top_speeds)
         self.velocity_ranges = ((-speed_m_s, speed_m_s), (-speed_m_s, speed_m_s), (-turn_rad_s, turn_rad_s))
@@ -85,10 +85,16 @@ class HexapodPolicy(Policy):
 
 class AdaptingPolicy(HexapodPolicy):
     def __init__(
-        self, anatomy: Anatomy, ports: Ports, gait: GaitSettings, adaptation: AdaptationSettings, chooser: Chooser
+        self,
+        anatomy: Anatomy,
+        ports: Ports,
+        gait: GaitSettings,
+        adaptation: AdaptationSettings,
+        chooser: Chooser,
+        source: str = "policy",
     ) -> None:
-        super().__init__(anatomy, ports, gait)
-        check_gait(self.cpg, gait, adaptation, anatomy.name)
+        super().__init__(anatomy, ports, gait, source)
+        check_gait(self.cpg, gait, adaptation, source)
         self.adapter = Adapter(self.cpg, adaptation, chooser.observation, chooser.values)
         self._chooser = chooser
         if adaptation.sensing != "onboard":
@@ -99,22 +105,18 @@ class AdaptingPolicy(HexapodPolicy):
             "adapter": self.adapter.data,
             "observation": self.observation,
             "output": self.output,
-            **chooser.memory,
+            "recurrent": chooser.memory,
         }
 
     def reset(self) -> None:
         self.cpg.reset()
         self.adapter.reset()
-        self._forget()
+        self._chooser.memory.fill(0)
 
     def step(self) -> None:
         adapter = self.adapter
         if adapter.sense():
             if adapter.starting:
-                self._forget()
+                self._chooser.memory.fill(0)
             self._chooser.run()
         adapter.act()
-
-    def _forget(self) -> None:
-        for array in self._chooser.memory.values():
-            array.fill(0)

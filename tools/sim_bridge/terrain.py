@@ -10,7 +10,7 @@ import numpy as np
 from gaitd.kernels.errors import InputError
 from gaitd.policies.files import match_name
 
-FINISH_M = 3.5
+MAX_BOXES = 16
 PLANK_FACES_M = (0.75, 1.75, 2.75)
 PLANK_DEPTH_M = 0.15
 JITTER_M = 0.15  # either way, of every obstacle's place
@@ -61,7 +61,7 @@ def _stairs(riser_cm: float, random: np.random.Generator) -> list[Box]:
 
 def _debris(highest_cm: float, random: np.random.Generator) -> list[Box]:
     boxes = []
-    for x_m in np.linspace(0.75, 2.9, 16):
+    for x_m in np.linspace(0.75, 2.9, MAX_BOXES):
         height_m = random.uniform(0.4, 1) * highest_cm / 100
         centre_m = (x_m + random.uniform(-0.05, 0.05), random.uniform(-0.45, 0.45), height_m / 2)
         half_size_m = (random.uniform(0.04, 0.1), random.uniform(0.06, 0.16), height_m / 2)

@@ -1,0 +1,56 @@
+"""`gaitd train hexapod`."""
+
+import os
+from argparse import Namespace, _ArgumentGroup
+from pathlib import Path
+
+from gaitd.cli.command import Outcome
+from gaitd.kernels.errors import InputError
+from gaitd.runtime.robot import Robot
+
+MOST_WORKERS = 256
+
+
+def configure(group: _ArgumentGroup) -> None:
+    add = group.add_argument
+    add("--preset", choices=("default", "paper"), type=str.lower, default="default")
+    add("--no-curriculum", action="store_true", help="train on every level from the first step")
+    add("--episodes", metavar="DIR", type=Path, nargs="+", default=[], help="mix in what `gaitd collect` stored")
+    add("--offline", action="store_true", help="learn from --episodes alone, with no simulation")
+
+
+def run(args: Namespace, robot: Robot) -> Outcome:
+    import torch
+
+    from gaitd.sim_bridge.hexapod.presets import PRESETS
+    from gaitd.sim_bridge.hexapod.trainer import Run, Trainer
+
+    if args.offline and not args.episodes:
+        raise InputError("--offline needs something to learn from. Add --episodes DIR.")
+    if args.resume and args.start_from:
+        raise InputError("--resume continues a run and --start-from begins one. Leave one out.")
+    if args.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda: torch finds no GPU. Use --device cpu.")
+    settings = Run(
+        robot=robot,
+        preset=PRESETS[args.preset],
+        out=args.out,
+        model=args.model,
+        seed=args.seed,
+        steps=args.steps,
+        minutes=args.minutes,
+        workers=min(args.workers or len(os.sched_getaffinity(0)), MOST_WORKERS),
+        device="cuda" if args.device == "cuda" else "cpu",  # a network this small gains nothing from a GPU
+        resume=args.resume,
+        start_from=args.start_from,
+        curriculum=not args.no_curriculum,
+        episodes=args.episodes,
+        offline=args.offline,
+    )
+    summary = Trainer(settings).train()
+    text = (
+        f"{summary.steps:,} steps and {summary.updates:,} updates in {summary.minutes:.1f} min "
+        f"({summary.cpu_minutes:.1f} CPU-minutes), on planks up to {summary.planks_cm:g} cm.\n"
+        f"Wrote {', '.join(summary.policies)}, with curves.svg beside them."
+    )
+    return Outcome(summary._asdict(), text + "\nInterrupted: add --resume to continue." * summary.interrupted)

@@ -1,0 +1,82 @@
+"""The recurrent Q-networks. Each maps (time, batch, features) and an LSTM state to action values."""
+
+import torch
+from torch import Tensor, nn
+
+from gaitd.kernels.adaptation import FEATURES
+from gaitd.kernels.hexapod_body import Sensing
+from gaitd.policies.hexapod import N_ACTIONS
+from gaitd.sim_bridge.training.export import export_onnx
+
+State = tuple[Tensor, Tensor]
+N_HINTS = 8
+
+
+class QNetwork(nn.Module):
+    lstm: nn.LSTM
+    n_features: int
+
+    def forward(self, observation: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
+        """Action values, guesses at the terrain (which only training looks at), and the next state."""
+        raise NotImplementedError
+
+
+class PaperNetwork(QNetwork):
+    """5 -> 64 -> 128 -> LSTM 128 -> 9."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.n_features = len(FEATURES["paper"])
+        self.encoder = nn.Sequential(nn.Linear(self.n_features, 64), nn.ReLU(), nn.Linear(64, 128), nn.ReLU())
+        self.lstm = nn.LSTM(128, 128)
+        self.head = nn.Linear(128, N_ACTIONS)
+
+    def forward(self, observation: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
+        remembered, state = self.lstm(self.encoder(observation), state)
+        return self.head(remembered), remembered[..., :0], state
+
+
+class DuellingNetwork(QNetwork):
+    """A value, plus advantages of the height increment, of the shift increment, and of each pair of them."""
+
+    mixing: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.n_features = len(FEATURES["tracked"])
+        self.encoder = nn.Sequential(nn.Linear(self.n_features, 128), nn.ReLU(), nn.Linear(128, 96), nn.ReLU())
+        self.lstm = nn.LSTM(96, 64)
+        self.trunk = nn.Sequential(nn.Linear(96 + 64, 128), nn.ReLU())
+        self.head = nn.Linear(128, 1 + 3 + 3 + N_ACTIONS)
+        self.hints = nn.Linear(128, N_HINTS)
+        three = torch.eye(3)
+        advantages = torch.cat([three.repeat_interleave(3, 1), three.repeat(1, 3), torch.eye(N_ACTIONS) / 2])
+        advantages = (advantages - advantages.mean(1, keepdim=True)) / 4
+        self.register_buffer("mixing", torch.cat([torch.ones(1, N_ACTIONS), advantages]))
+
+    def forward(self, observation: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
+        encoded = self.encoder(observation)
+        remembered, state = self.lstm(encoded, state)
+        hidden = self.trunk(torch.cat([encoded, remembered], -1))
+        return self.head(hidden) @ self.mixing, self.hints(hidden), state
+
+
+class OneTick(nn.Module):
+    """What the daemon runs. Features that its sensing lacks are zero, as they were in training."""
+
+    def __init__(self, network: QNetwork, n_features: int) -> None:
+        super().__init__()
+        self.network = network
+        self.missing = network.n_features - n_features
+
+    def forward(self, observation: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        if self.missing:
+            observation = torch.cat([observation, torch.zeros(1, self.missing)], 1)
+        values, _, (hidden, cell) = self.network(observation[None], (hidden, cell))
+        return values.reshape(1, N_ACTIONS), hidden, cell
+
+
+def export_network(network: QNetwork, sensing: Sensing) -> bytes:
+    n_features, state_shape = len(FEATURES[sensing]), (1, 1, network.lstm.hidden_size)
+    inputs = {"observation": (1, n_features), "h_in": state_shape, "c_in": state_shape}
+    return export_onnx(OneTick(network, n_features), inputs, ["values", "h_out", "c_out"])

@@ -1,0 +1,83 @@
+"""How an episode ends and what it earns. Training, evaluation and collection all keep score with this."""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+COURSE_M = 3.5
+SPEED_M_S = 0.08
+NOMINAL_HEIGHT_CM = 5.0
+STUCK_M = 0.03
+STUCK_STEPS = 400
+MAX_STEPS = 6000
+TERMINAL_REWARD = 100.0
+
+Floats = NDArray[np.float64]
+
+
+class End(IntEnum):
+    NONE = 0
+    FINISHED = 1
+    STUCK = 2  # or out of time, or tipped over
+    STOPPED = 3  # collected only: the walk was ended from outside
+    GAP = 4  # collected only: ticks were lost after this one
+
+
+class Score:
+    """Running totals for a batch of episodes. A row that has ended stays as it is until `reset`."""
+
+    def __init__(self, count: int = 1, course_m: float = COURSE_M, max_steps: float = MAX_STEPS) -> None:
+        self.steps = np.zeros(count, np.int64)
+        self.best_m = np.zeros(count)
+        self.height_cost = np.zeros(count)  # centimetres above nominal, summed over steps
+        self.end = np.zeros(count, np.int64)
+        self._course_m, self._max_steps = course_m, max_steps
+        self._past_best_m = np.full((STUCK_STEPS, count), -np.inf)
+        self._slot = 0
+        self.reset(slice(None))
+
+    def reset(self, rows: NDArray[np.intp] | slice) -> None:
+        for total in (self.steps, self.best_m, self.height_cost, self.end):
+            total[rows] = 0
+        self._past_best_m[:, rows] = -np.inf
+        self._past_best_m[self._slot, rows] = 0
+
+    def add(self, distance_m: ArrayLike, step_height_m: ArrayLike, tipped: ArrayLike = False) -> None:
+        """Count one control step."""
+        running = self.end == 0
+        self.steps += running
+        # Rounded, so that a nominal height that has been through float32 costs nothing.
+        self.height_cost += running * np.maximum((np.multiply(step_height_m, 100) - NOMINAL_HEIGHT_CM).round(4), 0)
+        np.maximum(self.best_m, distance_m, out=self.best_m, where=running)
+        self._slot = (self._slot + 1) % STUCK_STEPS
+        stuck = (self.best_m - self._past_best_m[self._slot] < STUCK_M) | (self.steps >= self._max_steps)
+        self._past_best_m[self._slot] = self.best_m
+        self.end[running & np.logical_or(stuck, tipped)] = End.STUCK.value
+        self.end[running & (self.best_m >= self._course_m)] = End.FINISHED.value
+
+    @property
+    def paper_reward(self) -> Floats:
+        """One for each new centimetre, less the height cost, and 100 won at the finish or lost when stuck."""
+        checkpoints = np.floor(100 * np.minimum(self.best_m, self._course_m))
+        outcome = (self.end == End.FINISHED.value) * 1.0 - (self.end == End.STUCK.value)
+        reward: Floats = checkpoints - self.height_cost + TERMINAL_REWARD * outcome
+        return reward
+
+
+# What a centimetre-step of extra height costs, by the height of the obstacle: dear where the robot can do without.
+OBSTACLE_CM = (5.0, 6.0, 7.0, 9.0, 11.0)
+HEIGHT_PRICE = (0.02, 0.004, 0.002, 0.001, 0.0007)
+HIGHEST_PRICE_PER_STEP = 0.015
+PROGRESS_PER_M = 1.0
+STUCK_PENALTY = 4.0
+
+
+def shaped_reward(
+    progress_m: Floats, height_cost: Floats, steps: ArrayLike, stuck: NDArray[np.bool_], obstacle_cm: ArrayLike
+) -> Floats:
+    """The default preset's reward for some steps. Crossing an obstacle costs about 1, so it beats giving up."""
+    price = np.interp(np.asarray(obstacle_cm, float), OBSTACLE_CM, HEIGHT_PRICE)
+    cost = np.minimum(price * height_cost, np.multiply(steps, HIGHEST_PRICE_PER_STEP) + HEIGHT_PRICE[-1] * height_cost)
+    reward: Floats = PROGRESS_PER_M * progress_m - cost - STUCK_PENALTY * stuck
+    return reward
