@@ -48,7 +48,9 @@ def _nest(columns: tuple[str, ...]) -> tuple[dict[str, Any], bytes]:
 
 def _template(tree: dict[str, Any]) -> bytes:
     key = msgspec.json.encode
-    return b"{%s}" % b",".join(key(k).replace(b"%", b"%%") + b":" + (_template(v) if v else b"%s") for k, v in tree.items())
+    return b"{%s}" % b",".join(
+        key(k).replace(b"%", b"%%") + b":" + (_template(v) if v else b"%s") for k, v in tree.items()
+    )
 
 
 def write_foxglove(header: Header, blocks: Iterable[Block], file: BinaryIO) -> None:
@@ -68,7 +70,10 @@ def write_foxglove(header: Header, blocks: Iterable[Block], file: BinaryIO) -> N
     flags = dict.fromkeys(("after_gap", "estop", "penalized"), {"type": "boolean"})  # noqa: RUF024
     counts = dict.fromkeys(("tick", "late_ns", "compute_ns", "cpu_ns"), INTEGER)
     tick_schema = _object(**counts, **flags, **dict.fromkeys(TEXTS, TEXT), request_velocity=NUMBERS)
-    state, command = channel("/state", "gaitd.State", state_schema), channel("/command", "gaitd.Command", command_schema)
+    state, command = (
+        channel("/state", "gaitd.State", state_schema),
+        channel("/command", "gaitd.Command", command_schema),
+    )
     policy, status = channel("/policy", "gaitd.Policy", policy_schema), channel("/tick", "gaitd.Tick", tick_schema)
     transform, log = channel("/tf", "foxglove.FrameTransform", TRANSFORM), channel("/log", "foxglove.Log", LOG)
 

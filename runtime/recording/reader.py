@@ -205,3 +205,10 @@ class Recording:
                     return
                 offset = search_from = following
         raise InputError(f"{self.path}: damaged in more than {MAX_DAMAGED_PLACES} places. Use another copy.")
+
+
+def is_recording(path: Path) -> bool:
+    """Of any format version, and even if the rest is damaged."""
+    with path.open("rb") as file:
+        start = file.read(256)
+    return start.startswith(container.MAGIC) and b"\x05\x00\x00\x00" + fmt.METADATA_NAME.encode() in start

@@ -1,0 +1,38 @@
+"""`gaitd report`: one HTML page about a recording."""
+
+import math
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from gaitd.cli.command import Outcome
+from gaitd.cli.recordings import add_log, caveats, open_log, replacing
+from gaitd.cli.report.page import render
+from gaitd.runtime.recording.summary import Summary
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_log(parser)
+    parser.add_argument("--out", metavar="F", type=Path, help="the page (default: LOG's name with .html, here)")
+
+
+def run(args: Namespace) -> Outcome:
+    recording = open_log(args)
+    out = args.out or Path(f"{recording.path.stem}.html")
+    with replacing(out) as file:
+        summary = Summary(recording)
+        file.write(render(summary).encode())
+    delay_s = summary.delay.result().median_s
+    data = {
+        "log": str(recording.path),
+        "out": str(out),
+        "ticks": summary.ticks,
+        "gaps": summary.timeline.n_gaps,
+        "faults": [
+            {"tick": each.tick, "time_s": round(each.time_s, 6), "cause": each.cause} for each in summary.incidents
+        ],
+        "delay_ms": None if math.isnan(delay_s) else round(delay_s * 1e3, 1),
+    }
+    faults = [f"fault at {each.time_s:.2f} s: {each.cause}" for each in summary.incidents] or ["no fault"]
+    return Outcome(
+        data, "\n".join([f"{recording.path}: {summary.ticks:,} ticks", *faults, *caveats(recording), f"wrote {out}"])
+    )
