@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gaitd.kernels.state import roll_pitch_yaw
-from gaitd.runtime.messages import LEASE_S, Status
+from gaitd.runtime.messages import LEASE_S, Request, Status, Vector
 from gaitd.runtime.recording.blocks import Block
 
 MAX_VALUE = 1e9  # anything larger is garbage from a sensor, and would flatten its chart
@@ -26,6 +26,7 @@ class Signals:
 
     time_s: Array
     quat_wxyz: Array
+    position_m: Array
     attitude_deg: Array  # roll, pitch, tilt
     gyro_rad_s: Array
     pos_rad: Array
@@ -64,6 +65,7 @@ def signals_of(block: Block) -> Signals:
     return Signals(
         block.time_s,
         quat,
+        _where(body["position_age_s"][:, None] < LEASE_S, body["position_world_m"]),
         np.degrees(np.column_stack([roll, pitch, tilt])),
         _where(True, body["gyro_body_rad_s"]),
         _where(heard, joints["pos_rad"]),
@@ -73,16 +75,22 @@ def signals_of(block: Block) -> Signals:
         _where(joints["temperature_c"] != 0, joints["temperature_c"]),
         _where(joints["voltage_v"] != 0, joints["voltage_v"]),
         _where(True, age_ms),
-        _where(True, block.requested_velocity()),
+        _where(True, np.array([_wish(tick.request) for tick in block.ticks])),
         _where(True, block.array("parameters")),
         np.column_stack([block.integers(name) for name in ("compute_ns", "late_ns", "cpu_ns")]) / 1e3,
     )
 
 
+def _wish(request: Request | None) -> Vector:
+    if request is None or request.op in ("reset", "unpenalize"):
+        return np.nan, np.nan, np.nan
+    return request.velocity if request.op == "walk" else (0.0, 0.0, 0.0)
+
+
 def held_requests(time_s: Array, requested: Array) -> Array:
     """Clients renew a walk less often than every tick. Carry each request on to the next, within its lease."""
     latest = np.maximum.accumulate(np.where(np.isnan(requested[:, 0]), 0, np.arange(len(time_s))))
-    return _where((time_s - time_s[latest] < LEASE_S)[:, None], requested[latest])
+    return np.where((time_s - time_s[latest] < LEASE_S)[:, None], np.nan_to_num(requested[latest]), 0.0)
 
 
 def _where(valid: NDArray[np.bool_] | bool, values: NDArray[Any]) -> Array:

@@ -18,6 +18,7 @@ from gaitd.runtime.recording.statistics import Envelope, Histogram
 
 BEFORE_FAULT_S, AFTER_FAULT_S = 5.0, 1.0
 EXCERPT_S = 4.0
+UPRIGHT_DEG = 15.0
 MAX_INCIDENTS = 4  # the first, and the latest
 MAX_EVENTS = 200  # likewise
 MAX_RECENT_TICKS = 6000
@@ -109,7 +110,7 @@ class Summary:
         self.max_error_rad, self.max_torque_nm = np.full((2, n_joints), np.nan)
         self._error_squares, self._error_counts = np.zeros((2, n_joints))
         self.excerpt: Signals | None = None  # the seconds with the most motion
-        self._excerpt_motion = -1.0
+        self._excerpt_motion = -np.inf
         self._recent: Signals | None = None
         for block in blocks(self.header, recording.events()):
             self._add(block)
@@ -169,8 +170,9 @@ class Summary:
 
     def _choose_excerpt(self, recent: Signals) -> None:
         n_ticks = min(len(recent), round(EXCERPT_S / self.header.period_s))
-        # The root favours steady stepping over one violent moment, which the fault's own section shows.
-        steps = np.sqrt(np.nansum(np.abs(np.diff(recent.target_rad, axis=0, prepend=np.nan)), axis=1))
+        steps = np.nansum(np.abs(np.diff(recent.target_rad, axis=0, prepend=np.nan)), axis=1)
+        # Favour steady stepping over a stumble, which a fault's own section shows.
+        steps = np.where(recent.attitude_deg[:, 2] > UPRIGHT_DEG, -10, np.sqrt(steps))
         motion = np.convolve(steps, np.ones(n_ticks), "valid")
         if motion[start := int(motion.argmax())] > self._excerpt_motion:
             self._excerpt_motion, self.excerpt = motion[start], recent[start : start + n_ticks]

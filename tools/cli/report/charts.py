@@ -70,7 +70,7 @@ def chart(
         limit = None
     if limit is not None:
         low, high = min(low, limit), max(high, limit)
-    margin = max((high - low) * 0.06, abs(high) * 0.01, 1e-3)
+    margin = max((high - low) * 0.06, abs(high) * 0.01, 1e-3) if high > low else max(abs(high) * 0.1, 0.1)
     low, high = low - margin, high + margin
 
     def y_of(values: Array | float) -> Array:
@@ -135,10 +135,9 @@ def _time_axis(span_s: tuple[float, float], width: int, top: int, bottom: int) -
     parts = []
     for n in range(math.ceil(span_s[0] / step_s), math.floor(span_s[1] / step_s) + 1):
         x = _x_of(n * step_s, span_s, width)
-        anchor = "end" if x > width - RIGHT - 14 else "middle"
         parts.append(f'<path class="grid" d="M{x:.1f} {top}V{bottom}"/>')
         label = clock(n * step_s, (step_s < 1) + (step_s < 0.1))
-        parts.append(f'<text x="{x:.1f}" y="{bottom + 15}" text-anchor="{anchor}">{label}</text>')
+        parts.append(f'<text x="{x:.1f}" y="{bottom + 15}" text-anchor="middle">{label}</text>')
     return parts
 
 

@@ -47,9 +47,11 @@ def fault_section(summary: Summary, incident: Incident, safety: Safety) -> str:
         draw("Attitude", "degrees", ATTITUDE, signals.attitude_deg, float(np.degrees(safety.max_tilt_rad))),
         draw("Turn rate", "rad/s", "xyz", signals.gyro_rad_s),
         draw("Requested velocity", "m/s, rad/s", VELOCITY, held_requests(signals.time_s, signals.requested)),
-        draw("Age of samples", "ms", ("IMU", "oldest joint"), signals.age_ms, safety.max_sample_age_s * 1e3),
         draw("Torque", "N m", [joints[joint] for joint in worst[:3]], signals.torque_nm[:, worst[:3]]),
     ]
+    if signals.age_ms.any():
+        limit_ms = safety.max_sample_age_s * 1e3
+        charts.append(draw("Age of samples", "ms", ("IMU", "oldest joint"), signals.age_ms, limit_ms))
     if signals.timing_us.any():
         charts.append(draw("Tick timing", "µs", ("compute", "late"), signals.timing_us[:, :2]))
     if culprit is not None:

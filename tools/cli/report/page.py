@@ -33,7 +33,7 @@ class _Page:
         started = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(header.started_unix_ns // 10**9))
         name = escape(summary.recording.path.name)
         body = [
-            f"<h1>{escape(header.robot)} <span>with policy {escape(header.policy)}</span></h1>",
+            f"<h1>{escape(header.robot)} <span>with policy {escape(Path(header.policy).name)}</span></h1>",
             f"<p>{name}, started {started}</p>",
             self.verdict(),
             self.tiles(),
@@ -84,7 +84,7 @@ class _Page:
             "greatest tilt": _number(tilt_deg, 1, "°"),
             "hottest joint": _number(np.fmax.reduce(self.peak_c), 0, " °C"),
             "command to motion": _number(self.delay.median_s * 1e3, 0, " ms"),
-            "compute, 99th percentile": _number(compute.percentile_us(99) or np.nan, 0, " µs"),
+            "compute, 99%": _number(compute.percentile_us(99) or np.nan, 0, " µs"),
             "missed ticks": f"{summary.missed_ticks:,}",
         }
         return '<div class="tiles">' + "".join(f"<div><b>{v}</b>{name}</div>" for name, v in tiles.items()) + "</div>"
@@ -117,13 +117,15 @@ class _Page:
         summary, excerpt = self.summary, self.summary.excerpt
         assert excerpt is not None
         note = "A joint under impedance control makes torque by missing its target, so some error is normal."
-        details = "".join(tracking_chart(name, excerpt, joint) for joint, name in enumerate(self.header.joints))
+        moving = np.fmax.reduce(excerpt.target_rad) > np.fmin.reduce(excerpt.target_rad)
+        shown = np.flatnonzero(moving | ~moving.any()).tolist()
+        details = "".join(tracking_chart(self.header.joints[joint], excerpt, joint) for joint in shown)
         during = f"{clock(excerpt.time_s[0], 1)} to {clock(excerpt.time_s[-1], 1)}"
         return _section(
             "Joint tracking",
             note,
             [self.whole("Largest error of any joint", "rad", "error_rad", [""], FULL)],
-            f'<p>Each joint from {during}, the busiest stretch. {key(TRACKING_KEY)}</p><div class="charts">{details}</div>'
+            f'<p>The busiest stretch, {during}. {key(TRACKING_KEY)}</p><div class="charts">{details}</div>'
             + _table(
                 "numbers",
                 ("Joint", "RMS error, rad", "Largest error, rad", "Peak torque, N m", "Peak °C", "Delay, ms"),
