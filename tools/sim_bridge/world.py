@@ -14,6 +14,7 @@ from gaitd.kernels.state import JointCommand, RobotState
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.harness import Harness, add_harness
 from gaitd.sim_bridge.model import build_spec, torso_of
+from gaitd.sim_bridge.terrain import add_terrain
 
 __all__ = ["World", "build_spec"]
 
@@ -51,10 +52,7 @@ class World:
         self.delay_s = delay_s
         self.timeout_s = timeout_s
         spec = build_spec(robot, model_path)
-        if terrain != "flat":
-            from gaitd.sim_bridge.terrain import add_terrain
-
-            add_terrain(spec, terrain, seed)
+        add_terrain(spec, terrain, seed)
         if robot.hexapod is None:
             add_harness(spec, torso_of(spec, spec.actuators[0].target))
         self.model = model = spec.compile()

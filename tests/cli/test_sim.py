@@ -1,0 +1,59 @@
+import json
+
+import pytest
+
+from gaitd.cli.main import main
+from gaitd.runtime.recording.reader import Recording
+from tests.support import graphs
+
+
+def sim(capsys, *words):
+    status = main(["sim", *map(str, words), "--json"])
+    return status, json.loads(capsys.readouterr().out)
+
+
+def test_the_published_t1_walk_on_the_makers_model(capsys, reference):
+    files = ["--policy", reference / "nets/bhuman_t1.onnx", "--model", reference / "robots/booster_t1.xml"]
+    status, result = sim(capsys, "t1", *files, "--walk", 0.5, 0, 0, "--seconds", 10)
+    assert (status, result["fell"], result["fault"]) == (0, False, None)
+    assert result["modes"] == ["PlayDead", "Standing", "Walking", "Standing"]
+    assert result["velocity"] == pytest.approx([0.43, 0, 0], abs=0.05)
+    assert result["distance_m"] == pytest.approx(4.2, abs=0.3)
+
+
+def test_a_backwards_walk_is_recorded_whole(capsys, tmp_path):
+    path = tmp_path / "walk.mcap"
+    words = ["hexapod", "--policy", "static", "--walk", "-8e-2", 0, 0, "--seconds", 8, "--record", path]
+    status, result = sim(capsys, *words)
+    assert status == 0 and result["velocity"][0] == pytest.approx(-0.08, abs=0.02)
+    ticks = list(Recording(path).ticks())
+    assert [tick.index for tick in ticks] == list(range(round(result["simulated_s"] / 0.02)))
+    assert ticks[0].snapshot and ticks[50].snapshot
+
+
+def test_a_fall_exits_with_1_and_still_prints_its_result(capsys, tmp_path):
+    path = tmp_path / "lean.onnx"
+    path.write_bytes(graphs.constant(47, [0, 0, 0, 0, -0.6, 0] * 2))
+    status, result = sim(capsys, "t1", "--policy", path)
+    assert (status, result["fell"], result["modes"][-1]) == (1, True, "PlayDead")
+    assert "tilt" in result["fault"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--walk", 9, 0, 0], "VX of 9 is beyond the policy's range"),
+        (["--walk", "nan", 0, 0], "not a finite number"),
+        (["--seconds", 0], "not above zero"),
+        (["--seconds", 1e9], "above the limit"),
+        (["--terrain", "plank"], "planks"),
+        (["--seed", -1], "whole number"),
+        (["--model", "gone.xml"], "gone.xml: no such file"),
+        (["--record", "gone/walk.mcap"], "gone"),
+    ],
+)
+def test_bad_input_exits_with_2(capsys, tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "gone").touch()
+    status, result = sim(capsys, "hexapod", "--policy", "static", *words)
+    assert status == 2 and message in result["error"]
