@@ -39,6 +39,8 @@ COMMANDS = {
 EXTRA_OF_MODULE = {
     "mujoco": "sim",
     "viser": "view",
+    "trimesh": "view",
+    "websockets": "view",
     "torch": "train",
     "gymnasium": "train",
     "onnx": "train",
