@@ -8,6 +8,7 @@ from gaitd.kernels.body import Angle, Positive, Section
 
 Baud = Annotated[int, Meta(ge=1200, le=12_000_000)]
 Port = Annotated[str, Meta(min_length=1, max_length=1024, pattern=r"^[^\x00]*$")]
+Address = Annotated[str, Meta(pattern=r"^\d{1,3}(\.\d{1,3}){3}$")]
 # Long enough to ride through two missed ticks, and short enough to act within 200 ms.
 Timeout = Annotated[float, Meta(ge=0.06, le=0.18)]
 
@@ -57,6 +58,29 @@ class RobStride(CanBus, frozen=True, kw_only=True, tag="robstride"):
     motors: dict[str, MotorRanges] = {}  # noqa: RUF012 (adds to, or replaces, the manuals' models)
 
 
+class BridgedBus(Tagged, frozen=True, kw_only=True):
+    """A robot that is reached through its maker's software, in a bridge process."""
+
+    timeout_s: Timeout = 0.1
+
+
+class Booster(BridgedBus, frozen=True, kw_only=True, tag="booster"):
+    address: Address = "127.0.0.1"  # this computer's own, on the robot's network
+    domain: Annotated[int, Meta(ge=0, le=232)] = 0  # of DDS
+    emulated: bool = False  # set by `gaitd emulate`: refuse to run where a real robot could be reached
+
+
+class Lola(BridgedBus, frozen=True, kw_only=True, tag="lola"):
+    port: Port = "/tmp/robocup"
+    full_stiffness_kp: Positive = 25.0  # LoLA takes no gains: a joint's stiffness is its kp over this
+
+
+class Hebi(BridgedBus, frozen=True, kw_only=True, tag="hebi"):
+    family: Annotated[str, Meta(pattern=r"^[^\x00*?]{1,64}$")]
+    interfaces: tuple[Address, ...] = ()  # this computer's addresses to search from; by default, all
+    emulator: Port | None = None  # set by `gaitd emulate`: its socket, used in place of the network
+
+
 class Imu(Tagged, frozen=True, kw_only=True):
     # Rz(yaw) Ry(pitch) Rx(roll) takes vectors from the axes printed on the IMU to the body's.
     mount_rpy_rad: tuple[Angle, Angle, Angle] = (0.0, 0.0, 0.0)
@@ -81,5 +105,5 @@ class WitMotion(SerialImu, frozen=True, kw_only=True, tag="witmotion"):
     pass
 
 
-BusConfig = Dynamixel | Feetech | Damiao | RobStride
+BusConfig = Dynamixel | Feetech | Damiao | RobStride | Booster | Lola | Hebi
 ImuConfig = BuiltinImu | HiPnuc | WitMotion

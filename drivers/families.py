@@ -10,6 +10,9 @@ DEVICES = {
     "feetech": "gaitd.drivers.feetech:FeetechBus",
     "damiao": "gaitd.drivers.damiao:DamiaoBus",
     "robstride": "gaitd.drivers.robstride:RobStrideBus",
+    "booster": "gaitd.drivers.vendors.booster:BoosterRobot",
+    "lola": "gaitd.drivers.vendors.lola:LolaRobot",
+    "hebi": "gaitd.drivers.vendors.hebi:HebiRobot",
     "hipnuc": "gaitd.drivers.imu:HiPnucImu",
     "witmotion": "gaitd.drivers.imu:WitMotionImu",
 }

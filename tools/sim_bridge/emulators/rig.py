@@ -23,6 +23,9 @@ EMULATORS = {
     "feetech": "gaitd.sim_bridge.emulators.feetech:FeetechEmulator",
     "damiao": "gaitd.sim_bridge.emulators.damiao:DamiaoEmulator",
     "robstride": "gaitd.sim_bridge.emulators.robstride:RobStrideEmulator",
+    "booster": "gaitd.sim_bridge.emulators.booster:BoosterEmulator",
+    "lola": "gaitd.sim_bridge.emulators.lola:LolaEmulator",
+    "hebi": "gaitd.sim_bridge.emulators.hebi:HebiEmulator",
     "hipnuc": "gaitd.sim_bridge.emulators.imu:HiPnucEmulator",
     "witmotion": "gaitd.sim_bridge.emulators.imu:WitMotionEmulator",
 }

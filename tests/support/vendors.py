@@ -1,0 +1,48 @@
+"""Robots for the whole-robot drivers, and which of them this run of pytest may use.
+
+Booster's tests need a network namespace and HEBI's another NumPy, so tests/drivers/vendors/test_environments.py runs
+pytest again for each, naming the family in GAITD_TEST_FAMILY. Any other run has only LoLA.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from gaitd.runtime.robot import SHIPPED, load_robot, parse_robot
+
+FAMILY = os.environ.get("GAITD_TEST_FAMILY", "lola")
+TABLES = {
+    "booster": '[imu]\nprotocol = "builtin"',
+    "lola": 'full_stiffness_kp = 50\n[imu]\nprotocol = "builtin"',
+    "hebi": 'family = "Test"\n[imu]\nprotocol = "hipnuc"\nport = "unset"',
+}
+
+
+def small_robot(family=FAMILY, edit=("", "")):
+    """Three joints, out of the maker's order, with a different sign, offset, gear and gain each."""
+    text = f"""
+        version = 1
+        name = "small"
+        [joint_defaults]
+        control = "{"position" if family == "hebi" else "impedance"}"
+        range_rad = [-1, 1]
+        max_torque_nm = 3
+        max_speed_rad_s = 5
+        [joints]
+        RHipPitch = {{ id = 2, kp = 20, kd = 0.5 }}
+        HeadYaw = {{ id = 0, kp = 30, kd = 1.0, sign = -1, offset_rad = 0.25 }}
+        LKneePitch = {{ id = 1, kp = 40, kd = 1.5, gear_ratio = 2, offset_rad = -0.1 }}
+        [buses.robot]
+        protocol = "{family}"
+        {TABLES[family]}
+        mount_rpy_rad = [0.3, -0.5, 1.2]
+    """
+    return parse_robot(text.replace(*edit), Path("small.toml"))
+
+
+def shipped(name):
+    return load_robot(SHIPPED / "hardware" / f"{name}.toml")
+
+
+VENDOR_ROBOT = pytest.param(small_robot, id=FAMILY)
