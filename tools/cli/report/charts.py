@@ -96,19 +96,19 @@ def chart(
     return f'<figure class="w{width}">{caption}{_svg(title, width, height, parts)}</figure>'
 
 
-def timeline(spans: Sequence[Span], span_s: tuple[float, float], width: int = FULL[0], axis: bool = True) -> str:
+def timeline(spans: Sequence[Span], span_s: tuple[float, float], width: int = FULL[0]) -> str:
     """A coloured bar. Faults and gaps are drawn last and never too thin to see."""
     bars: dict[str, set[tuple[int, int]]] = {label: set() for label in LABEL_COLOURS}
     for span, end_s in zip(spans, [*(span.start_s for span in spans[1:]), span_s[1]], strict=True):
         if end_s >= span_s[0] and span.start_s <= span_s[1]:
             start, end = _x_of(np.clip([span.start_s, end_s], *span_s), span_s, width).round().astype(int)
             bars[span.label].add((start, max(end - start, 3 if span.label in ("fault", "gap") else 1)))
-    parts = _time_axis(span_s, width, 28, 32) if axis else []
+    parts = _time_axis(span_s, width, 28, 32)
     for label, places in bars.items():
         if path := "".join(f"M{x} 2h{length}v26h-{length}z" for x, length in sorted(places)):
             parts.append(f'<path fill="{LABEL_COLOURS[label]}" d="{path}"><title>{label}</title></path>')
     keys = key([(label, LABEL_COLOURS[label]) for label, places in bars.items() if places])
-    drawing = _svg("Mode", width, 52 if axis else 30, parts)
+    drawing = _svg("Mode", width, 52, parts)
     return f'<figure class="w{width}"><figcaption><b>Mode</b>{keys}</figcaption>{drawing}</figure>'
 
 

@@ -1,0 +1,1 @@
+"""The robot in the browser: a running daemon, or a recording."""
