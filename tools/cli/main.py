@@ -44,6 +44,7 @@ EXTRA_OF_MODULE = {
     "torch": "train",
     "gymnasium": "train",
     "onnx": "train",
+    "PIL": "train",
     "rsl_rl": "train",
     "tensordict": "train",
     "ray": "ray",

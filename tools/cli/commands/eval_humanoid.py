@@ -1,14 +1,88 @@
-"""`gaitd eval` for a biped."""
+"""`gaitd eval` for a biped: one column for each network."""
 
+import math
 from argparse import Namespace, _ArgumentGroup
+from pathlib import Path
 
 from gaitd.cli.command import Outcome
+from gaitd.kernels.errors import InputError
 from gaitd.runtime.robot import Robot
+
+TESTS = ("tracking", "mixed", "pushes", "delay", "stops", "manners", "goto")
+LABELS = {
+    "forward_speed": "forward at {half:g} m/s",
+    "fast_speed": "forward at {forward:g} m/s",
+    "back_speed": "back at -{half:g} m/s",
+    "left_speed": "left at {left:g} m/s",
+    "turn_speed": "turning at {yaw:g} rad/s",
+    "mean_error": "mean error of those",
+    "limited": "share of ticks that the limiter changed",
+    "mixed_error": "mean error on 30 mixed commands",
+    "mixed_falls": "falls in those",
+    "push_survived": "pushes of {push:g} m/s survived, of 16",
+    "hard_push_survived": "pushes of {hard_push:g} m/s survived, of 16",
+    "mean_error_20ms": "mean error with noise and 20 ms of delay",
+    "standing_rad_s": "standing joint speed, RMS rad/s",
+    "standing_ratio_14ms": "  times that with 14 ms of delay",
+    "standing_ratio_20ms": "  times that with 20 ms of delay",
+    "stop_falls": "falls in 100 stops from full speed",
+    "other_stop_falls": "falls in 20 stops from other directions",
+    "sudden_stop_falls": "falls in 8 stops with no ramp",
+    "sudden_stop_m": "  distance moved in those, m",
+    "impact_weights": "foot impact, body weights",
+    "landing_m_s": "foot landing speed, m/s",
+    "jitter_rad": "action jitter, RMS rad",
+    "power_w": "mechanical power, W",
+    "clearance_m": "foot lift, m",
+    "goto_overshoot_m": "goto, worst of 6: overshoot, m",
+    "goto_off_m": "  distance from the goal, m",
+    "goto_off_deg": "  heading off the goal, degrees",
+    "goto_seconds": "  time, s",
+    "goto_top_command_m_s": "  top speed commanded, m/s",
+}
 
 
 def configure(group: _ArgumentGroup) -> None:
-    pass
+    add = group.add_argument
+    add("--against", metavar="F", nargs="+", action="extend", default=[], help="more networks for the same table")
+    add("--tests", nargs="+", choices=TESTS, type=str.lower, default=TESTS, help="run only these")
+    add("--frames", metavar="F.png", type=Path, help="also draw the first network's gait")
 
 
 def run(args: Namespace, robot: Robot) -> Outcome:
-    raise NotImplementedError
+    from gaitd.runtime.setup import load_setup
+    from gaitd.sim_bridge.humanoid import evaluate, pool
+    from gaitd.sim_bridge.humanoid.trials import Subject
+    from gaitd.sim_bridge.world import World
+
+    subjects = [Subject(load_setup(robot, policy), args.model) for policy in (args.policy, *args.against)]
+    top = evaluate.top_speeds(subjects)
+    World(robot, args.model)  # a bad model is reported once, here
+    if args.frames:
+        from gaitd.sim_bridge.humanoid.frames import film_strip
+
+        if args.frames.suffix.lower() != ".png" or not args.frames.parent.is_dir():
+            raise InputError(f"--frames {args.frames}: give a name that ends in .png, in a folder that exists.")
+        args.frames.write_bytes(film_strip(subjects[0], top))
+    columns = []
+    with pool.processes(args.workers) as executor:
+        for subject in subjects:
+            examiner, figures = evaluate.Examiner(subject, top, args.seed, executor), {}
+            for test in filter(args.tests.__contains__, TESTS):
+                print(f"{subject.setup.bundle.name}: {test}", flush=True)
+                figures |= getattr(examiner, test)()
+            columns.append({key: value if math.isfinite(value) else None for key, value in figures.items()})
+
+    names = [subject.setup.bundle.name for subject in subjects]
+    sizes = {name: size * top[0] for name, size in evaluate.PUSH_SIZES.items()}
+    speeds = {"forward": top[0], "half": top[0] / 2, "left": top[1] * evaluate.SINGLE["left"][1], "yaw": top[2]}
+    rows = [["", *(Path(name).name for name in names)]]
+    rows += [[LABELS[key].format(**speeds, **sizes), *(_cell(column[key]) for column in columns)] for key in columns[0]]
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    scored = [{"policy": name, **column} for name, column in zip(names, columns, strict=True)]
+    return Outcome(scored[0] | {"top_speeds": top, "against": scored[1:]}, "\n".join(lines))
+
+
+def _cell(value: float | None) -> str:
+    return "failed" if value is None else f"{value}" if isinstance(value, int) else f"{value:.3f}"

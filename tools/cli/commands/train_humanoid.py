@@ -1,14 +1,25 @@
 """`gaitd train` for a biped."""
 
+import dataclasses
 from argparse import Namespace, _ArgumentGroup
 
+from gaitd.cli.by_robot import count
 from gaitd.cli.command import Outcome
 from gaitd.runtime.robot import Robot
 
 
 def configure(group: _ArgumentGroup) -> None:
-    group.add_argument("--ray", metavar="ADDRESS", help="run the rollout workers on this Ray cluster")
+    group.add_argument("--envs", metavar="N", type=count, help="robots simulated at once (default: 128 a worker)")
+    group.add_argument("--ray", metavar="ADDRESS", help="run the rollout workers on the Ray cluster at HOST:PORT")
 
 
 def run(args: Namespace, robot: Robot) -> Outcome:
-    raise NotImplementedError
+    from gaitd.sim_bridge.humanoid.trainer import Options, train
+
+    result = train(robot, Options(**{field.name: getattr(args, field.name) for field in dataclasses.fields(Options)}))
+    text = (
+        f"{'Interrupted; --resume continues it. ' if result['interrupted'] else ''}"
+        f"{result['steps']:,} steps in {result['minutes']:.1f} minutes. To score the network:\n"
+        f"  gaitd eval {args.robot} --policy {result['policy']}"
+    )
+    return Outcome(result, text)

@@ -1,0 +1,172 @@
+"""What a walk is paid for. Lengths are in leg lengths and speeds in top speeds, so one table serves every robot."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gaitd.kernels.state import Gait, Intent
+from gaitd.sim_bridge.humanoid.body import Body, Floats
+from gaitd.sim_bridge.humanoid.fleet import Fleet
+
+# Per second. Each name is a term in `Reward.__call__`.
+TASK = {
+    "alive": 1.5,
+    "mean_velocity": 1.2,
+    "velocity_error": -0.7,
+    "rhythm": 1.0,
+    "foot_height": -0.7,
+    "tilt": -15.0,
+    "crouch": -60.0,
+    "foot_tilt": -1.5,
+    "foot_yaw": -1.0,
+    "feet_close": -60.0,
+    "feet_wide": -3.0,
+    "frequency": -0.3,
+    "slouch": -1.0,
+}
+# These count in full only once the robot can walk. Until then, they would teach it to keep still.
+POLISH = {
+    "rocking": -0.15,
+    "bounce": -0.5,
+    "slip": -1.0,
+    "landing_speed": -2.0,
+    "landing_load": -0.7,
+    "torque": -0.12,
+    "past_limits": -5.0,
+    "action_rate": -0.6,
+    "action_jerk": -0.5,
+    "fidget": -0.3,
+}
+WEIGHTS = TASK | POLISH
+LEAST_PER_S = -2.0  # or falling at once would pay better than a hard recovery
+SWING_SHARE = 0.4  # of a cycle. The left foot is highest at phase 0.25 and the right at 0.75.
+SWING_HEIGHT = 0.1
+MEAN_OVER_S = 0.35
+CONTACT_LOAD = 0.02
+GENTLE_LOAD = 1.2
+# What the critic is told besides the network's input, and how each column changes in a mirror.
+TRUTH_SIGNS = np.array([1, -1, 1, *(1, -1, -1) * 2, 1, *(1, 1, 1, 1, 1, 1, -1, -1), *(1, 1, 1, 1, -1, 1)])
+TRUTH_ORDER = np.array([*range(10), 11, 10, 13, 12, 15, 14, 17, 16, *range(18, 24)])
+
+
+def swing_height(phase: Floats) -> Floats:
+    """How high each foot should be at these phases, from 0 to 1."""
+    into_swing = np.clip((phase[:, None] - (0.25, 0.75)) / SWING_SHARE, -0.5, 0.5)
+    height: Floats = 0.5 + 0.5 * np.cos(2 * np.pi * into_swing)
+    return height
+
+
+def _square(values: Floats) -> Floats:
+    total: Floats = np.einsum("ij,ij->i", values, values)
+    return total
+
+
+def _over(values: Floats, limit: Floats | float) -> Floats:
+    return np.maximum(values - limit, 0)
+
+
+class Reward:
+    def __init__(self, body: Body, fleet: Fleet, intent: Intent, period_s: float) -> None:
+        self._body, self._fleet, self._intent, self._period_s = body, fleet, intent, period_s
+        size = intent.batch
+        joints = [body.robot.joints[name] for name in body.motors]
+        self._max_torque_nm = np.array([joint.max_torque_nm for joint in joints])
+        self._max_speed_rad_s = np.array([joint.max_speed_rad_s for joint in joints])
+        self._max_lead_rad = np.array([joint.implied_torque_limit_nm / joint.kp for joint in joints])
+        low_rad, high_rad = np.array([joint.range_rad for joint in joints]).T
+        self._middle_rad, self._reach_rad = (low_rad + high_rad) / 2, (high_rad - low_rad) / 2
+        self._offset_rad = body.motor_offset_rad
+        self._top_m_s = float(body.max_velocity[0])
+        self._unit = np.array([self._top_m_s, self._top_m_s, 1.5])
+        self._weights = np.array(list(WEIGHTS.values()))
+        self._is_polish = np.array([name in POLISH for name in WEIGHTS])
+        self._mean_error = np.zeros((size, 3))
+        self._outputs = np.zeros((2, size, len(body.legs) + 1))  # the last two
+        self._sole_m = np.zeros((size, 2, 3))
+        self._clearance_m = np.zeros((size, 2))
+        self._joint_pos_rad = fleet.joint_pos_rad
+        self.terms = np.zeros((len(WEIGHTS), size))
+
+    def reset(self, ids: NDArray[np.intp]) -> None:
+        self._mean_error[ids] = self._outputs[:, ids] = self._clearance_m[ids] = 0
+        self._sole_m[ids] = self._fleet.sole_world_m[ids]
+        self._joint_pos_rad[ids] = self._fleet.joint_pos_rad[ids]
+
+    @property
+    def tracking_error(self) -> float:
+        return float(np.abs(self._mean_error).mean())
+
+    def truth(self, goal: Floats) -> Floats:
+        fleet = self._fleet
+        feet_m = self._feet_in_torso_frame_m()
+        parts = (self._torso_velocity_m_s(), self._mean_error, goal - self._intent.velocity_body, fleet.qpos[:, 2:3])
+        feet = (self._clearance_m, np.minimum(fleet.load, 2), feet_m[..., 0], feet_m[..., 1])
+        return np.concatenate([*parts, *feet, fleet.traits], axis=1)
+
+    def __call__(self, output: Floats, targets_rad: Floats, phase: Floats, skill: float) -> Floats:
+        """Pay for the period just simulated, in which the network gave `output`. `skill` goes up to 1."""
+        body, fleet, period_s = self._body, self._fleet, self._period_s
+        standing = self._intent.gait == Gait.STAND
+        velocity = self._torso_velocity_m_s()
+        velocity[:, 2] = fleet.qvel[:, 5]
+        error = (velocity - self._intent.velocity_body) / self._unit
+        self._mean_error += (error - self._mean_error) * (period_s / MEAN_OVER_S)
+
+        clearance_m, touching = fleet.clearance_m, fleet.load > CONTACT_LOAD
+        wanted = swing_height(phase) * ~standing[:, None]
+        height = clearance_m / (SWING_HEIGHT * body.leg_length_m)
+        sole_speed = (fleet.sole_world_m - self._sole_m) / (period_s * self._top_m_s)
+        descent = _over(self._clearance_m - clearance_m, 0) / (period_s * self._top_m_s)
+        feet = self._feet_in_torso_frame_m() / body.leg_length_m
+        apart = feet[:, 0, 1] - feet[:, 1, 1]
+        sidestep = np.abs(self._intent.velocity_body[:, 1]) / self._top_m_s
+        toes_left = np.einsum("ij,ifj->if", fleet.torso_rotation[:, :, 1], fleet.sole_rotation[..., 0])
+
+        joint_pos_rad, joint_vel_rad_s = fleet.joint_pos_rad, fleet.joint_vel_rad_s
+        change = output - self._outputs[0]
+        jerk = change - self._outputs[0] + self._outputs[1]
+        change[:, -1] *= 0.3  # the frequency offset moves no motor
+        jerk[:, -1] = 0
+        terms = {
+            "alive": 1.0,
+            # A cusp pays for the last centimetre per second, and the error below has slope however far off it is.
+            "mean_velocity": np.exp(-np.abs(self._mean_error) / 0.15).sum(axis=1),
+            "velocity_error": np.abs(error).sum(axis=1),
+            "rhythm": np.where(wanted > 0.2, ~touching, touching | (wanted > 0)).mean(axis=1),
+            "foot_height": np.minimum(np.abs(height - wanted), 1.5).sum(axis=1),
+            "tilt": _square(fleet.torso_rotation[:, 2, :2]),
+            "rocking": _square(fleet.qvel[:, 3:5]),
+            "crouch": _over(0.97 - fleet.qpos[:, 2] / body.torso_height_m, 0) ** 2,
+            "bounce": (fleet.qvel[:, 2] / self._top_m_s) ** 2,
+            "slip": ((sole_speed[..., :2] ** 2).sum(axis=2) * touching).sum(axis=1),
+            "foot_tilt": (fleet.sole_rotation[..., 2, :2] ** 2).sum(axis=(1, 2)),
+            "foot_yaw": _square(toes_left),
+            "feet_close": _over((2 * body.sole_half_size_m[1] / body.leg_length_m + 0.07) - apart, 0) ** 2,
+            "feet_wide": _over(apart, 1.1 * body.stance_width_m / body.leg_length_m + sidestep) ** 2,
+            "landing_speed": (descent**2 * (height < 0.2)).sum(axis=1),
+            "landing_load": np.minimum(_over(fleet.load, GENTLE_LOAD), 2).sum(axis=1),
+            "torque": _square(fleet.torque_nm / self._max_torque_nm),
+            # Stay clear of the clip on actions, the limiter's bound on implied torque, the stops and top speed.
+            "past_limits": _square(_over(np.abs(output), 1))
+            + _square(_over(np.abs(targets_rad - self._joint_pos_rad), 0.8 * self._max_lead_rad))
+            + 10 * _square(_over(np.abs(joint_pos_rad - self._middle_rad), self._reach_rad - 0.04))
+            + _square(_over(np.abs(joint_vel_rad_s) / self._max_speed_rad_s, 0.8)),
+            "action_rate": _square(change),
+            "action_jerk": _square(jerk),
+            "frequency": output[:, -1] ** 2 + 5 * _over(np.abs(output[:, -1]), 0.5) ** 2,
+            "fidget": standing * np.sqrt(_square(joint_vel_rad_s)),
+            "slouch": standing * _square(joint_pos_rad - self._offset_rad),
+        }
+        for row, name in zip(self.terms, WEIGHTS, strict=True):
+            row[:] = terms[name]
+        self._outputs[1], self._outputs[0] = self._outputs[0], output
+        self._sole_m[:], self._clearance_m, self._joint_pos_rad = fleet.sole_world_m, clearance_m, joint_pos_rad
+        weights = np.where(self._is_polish, skill, 1) * self._weights
+        paid: Floats = np.maximum(weights @ self.terms, LEAST_PER_S) * period_s
+        return paid
+
+    def _torso_velocity_m_s(self) -> Floats:
+        velocity: Floats = np.einsum("ij,ijk->ik", self._fleet.qvel[:, :3], self._fleet.torso_rotation)
+        return velocity
+
+    def _feet_in_torso_frame_m(self) -> Floats:
+        return (self._fleet.sole_world_m - self._fleet.qpos[:, None, :3]) @ self._fleet.torso_rotation
