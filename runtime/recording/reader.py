@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -147,7 +148,10 @@ class Recording:
             raise InputError(
                 f"{self.path}: format version {version!r}, and this gaitd reads {fmt.FORMAT_VERSION}. Upgrade gaitd."
             )
-        header = msgspec.json.decode(pairs.get("header", ""), type=fmt.Header)
+        text = pairs.get("header", "").encode()
+        if pairs.get("crc32") != str(zlib.crc32(text)):
+            raise Damaged("its checksum is wrong")
+        header = msgspec.json.decode(text, type=fmt.Header)
         self._stored = header.arrays
         current = header.arrays.copy()
         current["state"], current["command"] = fmt.state_layout(header.joints), fmt.command_layout(header.joints)

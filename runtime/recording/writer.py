@@ -3,6 +3,7 @@
 import contextlib
 import struct
 import time
+import zlib
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
@@ -73,7 +74,8 @@ class Writer:
         header = msgspec.structs.replace(preamble.header, started_unix_ns=self._started_ns)
         out = self._mcap
         out.start(library=f"gaitd {header.gaitd}")
-        described = {"version": str(fmt.FORMAT_VERSION), "header": msgspec.json.encode(header).decode()}
+        text = msgspec.json.encode(header)
+        described = {"version": str(fmt.FORMAT_VERSION), "header": text.decode(), "crc32": str(zlib.crc32(text))}
         out.add_metadata(fmt.METADATA_NAME, described)
         for name, data in preamble.attachments.items():
             out.add_attachment(0, self._started_ns, name, "application/msgpack+zstd", data)
