@@ -115,8 +115,11 @@ class Assembly(Driver):
 
     def read(self, state: RobotState, deadline_ns: int) -> None:
         waiting = [device for device in self.devices if not device.poll()]
-        while waiting and (left_ns := deadline_ns - time.monotonic_ns()) > 0:
-            ready, _, _ = select.select([device for device in waiting if device.fileno() >= 0], (), (), left_ns * 1e-9)
+        while waiting:
+            left_s = min(deadline_ns * 1e-9, max([device.give_up_s for device in waiting])) - time.monotonic()
+            if left_s <= 0:
+                break
+            ready, _, _ = select.select([device for device in waiting if device.fileno() >= 0], (), (), left_s)
             waiting = [device for device in waiting if device not in ready or not device.poll()]
         now_s = time.monotonic()
         for bus, wiring, _ in self._buses:

@@ -102,7 +102,7 @@ class HiPnuc(SerialImu, frozen=True, kw_only=True, tag="hipnuc"):
 
 
 class WitMotion(SerialImu, frozen=True, kw_only=True, tag="witmotion"):
-    pass
+    baud: Baud = 230_400
 
 
 BusConfig = Dynamixel | Feetech | Damiao | RobStride | Booster | Lola | Hebi

@@ -1,5 +1,6 @@
 """One connection to hardware: a bus of motors, an IMU, or a whole robot that reports both."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Generic, NamedTuple, TypeVar
@@ -44,6 +45,7 @@ class Device(ABC, Generic[Config]):
         self.joints = joints  # this device's own, in the order of `readings` and of the targets
         self.period_s = period_s
         self.readings = Readings(len(joints))
+        self.give_up_s = math.inf  # monotonic clock; when to stop waiting for `poll`, if before the deadline
         self.dry_run = False  # set before `open`; `write` is then never given a powered command
 
     @abstractmethod

@@ -26,6 +26,11 @@ class Faults:
     delay_s: float = 0.015
     wire_time: bool = True
     silent: set[str] = field(default_factory=set)  # joints whose motors neither hear nor answer
+    silence_spreads: bool = True  # in a sync read, to the servos listed after a silent one
+    overheated: set[str] = field(default_factory=set)
+    overloaded: set[str] = field(default_factory=set)
+    starve_watchdogs: bool = False  # traffic stops feeding them
+    frozen_imu: bool = False  # it repeats its last sample
     seed: int = 0
 
 
@@ -64,6 +69,10 @@ class Outbox:
     @property
     def next_due_s(self) -> float:
         return self._queue[0][0] if self._queue else math.inf
+
+    @property
+    def last_due_s(self) -> float:
+        return self._queue[-1][0] if self._queue else math.inf
 
     def take(self, now_s: float) -> bytes:
         """Everything that is due."""

@@ -1,0 +1,276 @@
+"""What every bus of motors does: check, read, arm, drive, go limp and recover.
+
+Each tick has two exchanges. `begin_read` asks for samples. `write` sends the targets, followed by one step of any
+errand (arming, a health check, recovery), whose replies are picked up at the next `begin_read`.
+"""
+
+import math
+import select
+import time
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import ClassVar, TypeVar
+
+from gaitd.drivers import checks
+from gaitd.drivers.device import Config, Device, Finding
+from gaitd.drivers.errand import ATTEMPTS, Errand, Query, Script, ask_each, pause
+from gaitd.drivers.link import Link
+from gaitd.kernels.body import ActuatorError, Joint
+from gaitd.kernels.errors import RunError
+from gaitd.kernels.state import JointCommand
+from gaitd.kernels.stream import MotorStream
+
+T = TypeVar("T")
+QUIET_S = 0.0025  # once replies have begun, this much silence means that the rest are lost
+FRESH_S = 0.1
+PERSISTENT_TICKS = 5
+TIMED_READS = 8
+
+
+class MotorBus(Device[Config]):
+    valid_ids: ClassVar[range]
+    control: ClassVar[str]
+    # A family's constructor sets these, and then calls `_attach`.
+    switch_off: Query
+    switch_on: Query
+    set_timeout: Query | None = None  # writes the timeout and reads it back
+    timeout_s: float
+    faster_bus: str  # the fix when the bus is too slow
+
+    def __init__(self, name: str, config: Config, joints: Mapping[str, Joint], period_s: float) -> None:
+        super().__init__(name, config, joints, period_s)
+        self.names = checks.joints_by_id(name, joints, self.valid_ids, self.control)
+        self.ids = list(self.names)
+        self.missing_ids: list[int] = []  # at the last check
+        self.powered = False  # from the first powered command
+        self.driving = False  # from when the timeouts are confirmed
+        self.armed = False  # from when torque is confirmed
+        self._checking = self._waiting = self._sound = False
+        self._missed_reads = self._failed_writes = 0
+        self._replies_due_s = self._read_s = 0.0
+
+    def _attach(self, link: Link, stream: MotorStream) -> None:
+        self.link, self.stream = link, stream
+        self.errand = Errand(stream.packets, self.wire_s)
+
+    # What a family supplies.
+
+    @abstractmethod
+    def wire_s(self, request_bytes: int, n_replies: int, reply_bytes: int) -> float: ...
+
+    @abstractmethod
+    def cycle_s(self) -> tuple[float, float]:
+        """The wire time of a tick's read, and of its write."""
+
+    @abstractmethod
+    def inspect(self, ids: Sequence[int]) -> Script[dict[int, list[Finding]]]:
+        """Clear the motors' errors and learn their settings. Gives what is wrong with each one that answers."""
+
+    @abstractmethod
+    def advise(self) -> Iterator[Finding]:
+        """Further checks, which are slow or do not stop a run."""
+
+    @abstractmethod
+    def read_request(self, now_s: float) -> bytes: ...
+
+    @abstractmethod
+    def drive(self, targets: JointCommand, now_s: float) -> int:
+        """Send the targets and then the errand's request. Returns how many motors' targets left."""
+
+    @abstractmethod
+    def idle(self, now_s: float) -> None:
+        """Keep the motors limp, and send the errand's request."""
+
+    def watch(self) -> Script[None] | None:
+        """An endless errand for when there is no other."""
+        return None
+
+    def set_armed(self, armed: bool) -> None:
+        self.armed = armed
+
+    # Outside the tick.
+
+    def run(self, script: Script[T]) -> T:
+        return self.errand.run(script, self.link, self.stream)
+
+    def label(self, ids: Iterable[int]) -> str:
+        return ", ".join(f"{self.names[motor_id]} (id {motor_id})" for motor_id in ids)
+
+    def open(self) -> None:
+        checks.require(finding for finding in self._preflight() if self._blocks(finding))
+        self.errand.start(self.watch())
+
+    def _blocks(self, finding: Finding) -> bool:
+        # Calibration reads a robot whose offsets are not known yet.
+        return not finding.ok and not (self.dry_run and finding.check == "joint range")
+
+    def _preflight(self) -> Iterator[Finding]:
+        try:
+            self.link.open()
+        except RunError as error:
+            yield Finding("permissions", self.name, "cannot open its port", str(error))
+            return
+        yield Finding("permissions", self.name, f"{self.link.port} opens")
+        yield from self.link.findings()
+        yield from self.run(self._check())
+        read_s, write_s = self.cycle_s()
+        if not self.missing_ids and checks.time_budget(self.name, read_s, write_s, self.period_s, "-").ok:
+            read_s = self._time_reads(read_s)
+        yield checks.time_budget(self.name, read_s, write_s, self.period_s, self.faster_bus)
+
+    def _time_reads(self, wire_s: float) -> float:
+        """How long a whole read takes, which is more than `wire_s` behind a slow adapter. Load spoils some tries."""
+        best_s = math.inf
+        for _ in range(TIMED_READS):
+            start_s = time.monotonic()
+            self.begin_read()
+            while not self.poll() and (left_s := start_s + FRESH_S - time.monotonic()) > 0:
+                select.select([self], (), (), left_s)
+            best_s = min(best_s, time.monotonic() - start_s)
+            if best_s < checks.READ_SHARE * self.period_s:
+                break
+        return max(best_s, wire_s)
+
+    def diagnose(self) -> Iterator[Finding]:
+        try:
+            yield from self._preflight()
+            if self.link.fd >= 0:
+                yield from self.advise()
+        finally:
+            self.close()
+
+    def make_safe(self) -> None:
+        try:
+            self.link.open()
+            confirmed = self.run(ask_each(self.switch_off, self.ids, self.attempts))
+        except RunError as error:
+            raise RunError(f"{self.name}: {error}") from None
+        finally:
+            self.link.close()
+        if silent := [motor_id for motor_id in self.ids if motor_id not in confirmed]:
+            raise RunError(f"{self.name}: no sign that torque is off in {self.label(silent)}. Cut their power.")
+
+    @property
+    def attempts(self) -> int:
+        return ATTEMPTS
+
+    def close(self) -> None:
+        try:
+            if self.link.fd >= 0:
+                self._power_down()
+                self.run(ask_each(self.switch_off, self.ids))
+        finally:
+            self.link.close()
+
+    # Scripts.
+
+    def _check(self) -> Script[list[Finding]]:
+        """Samples are taken only from motors that pass, so the others keep the robot from standing."""
+        self._distrust()
+        limp = yield from ask_each(self.switch_off, self.ids, self.attempts)
+        problems = yield from self.inspect([motor_id for motor_id in self.ids if motor_id in limp])
+        self.missing_ids = [motor_id for motor_id in self.ids if motor_id not in problems]
+        findings = [finding for found in problems.values() for finding in found]
+        if self.missing_ids:
+            fix = "Check the power, the cables and each `id`. `gaitd doctor` looks at other ids and baud rates."
+            findings.insert(0, Finding("ids", self.name, f"no answer from {self.label(self.missing_ids)}", fix))
+        else:
+            findings.insert(0, Finding("ids", self.name, f"all {len(self.ids)} motors answer"))
+        unguarded: list[int] = []
+        if self.set_timeout and problems:
+            guarded = yield from ask_each(self.set_timeout, list(problems))
+            unguarded = [motor_id for motor_id in problems if motor_id not in guarded]
+            detail = f"a timeout of {self.timeout_s:g} s reads back"
+            if unguarded:
+                detail = f"the timeout does not read back from {self.label(unguarded)}"
+            findings.append(Finding("watchdog", self.name, detail, "Update their firmware." if unguarded else ""))
+        self.stream.trust(
+            motor_id
+            for motor_id, found in problems.items()
+            if motor_id not in unguarded and not any(map(self._blocks, found))
+        )
+        self._sound = not any(map(self._blocks, findings))
+        self._checking, self._read_s = False, self.cycle_s()[0]
+        return findings
+
+    def _distrust(self) -> None:
+        self._checking, self._waiting, self._missed_reads = True, False, 0
+        self.stream.trust(())
+        self.readings.time_s, self.readings.error = -math.inf, 0
+
+    def _reconnect(self) -> Script[None]:
+        self._distrust()
+        self.link.reopen()
+        while self.link.fd < 0:
+            yield pause(0)
+        yield from self._check()
+
+    def _arm(self) -> Script[None]:
+        # A motor that has lost power since the last check has lost its timeout too.
+        for query in (self.set_timeout, self.switch_on):
+            if query:
+                self.driving = query is self.switch_on
+                confirmed = yield from ask_each(query, self.ids)
+                if len(confirmed) < len(self.ids):
+                    self.flag((motor_id for motor_id in self.ids if motor_id not in confirmed), ActuatorError.DISABLED)
+                    return
+        self.set_armed(True)
+
+    def flag(self, ids: Iterable[int], error: int) -> None:
+        for row in map(self.ids.index, ids):
+            self.readings.error[row] = int(self.readings.error[row]) | int(error)
+
+    # Inside the tick.
+
+    def fileno(self) -> int:
+        return self.link.fd
+
+    def begin_read(self) -> None:
+        now_s = time.monotonic()
+        if data := self.link.receive():  # late and repeated replies must not pass for answers to this request
+            self.stream.feed(data)
+        self.errand.collect(now_s)
+        if not self.errand.ask:
+            self.errand.start(self.watch())
+        if self._checking:
+            return
+        self._missed_reads = self._missed_reads + 1 if self.stream.missing else 0
+        if self._missed_reads >= PERSISTENT_TICKS:
+            self._sound = False
+        self._waiting = self.link.send(self.read_request(now_s)) > 0
+        self._replies_due_s, self.give_up_s = now_s + self._read_s, math.inf
+
+    def poll(self) -> bool:
+        if self._waiting and (data := self.link.receive()):
+            self.stream.feed(data)
+            self._waiting = self.stream.missing > 0
+            self.give_up_s = max(self._replies_due_s, time.monotonic()) + QUIET_S
+        return not self._waiting
+
+    def write(self, targets: JointCommand) -> None:
+        now_s = time.monotonic()
+        if not targets.powered:
+            if self.powered:
+                self._power_down()
+        elif not self.powered and self._healthy(now_s):
+            self.powered, self._failed_writes = True, 0
+            self.errand.start(self._arm())
+        if not self.driving:
+            self.idle(now_s)
+            return
+        reached = self.drive(targets, now_s)
+        self._failed_writes = self._failed_writes + 1 if reached < len(self.ids) else 0
+        if self._failed_writes >= PERSISTENT_TICKS:
+            self.flag(self.ids[reached:], ActuatorError.SEND_FAILED)
+
+    def _healthy(self, now_s: float) -> bool:
+        return bool(self.readings.time_s.min() > now_s - FRESH_S and not self.readings.error.any())
+
+    def _power_down(self) -> None:
+        self.powered = self.driving = False
+        self.set_armed(False)
+        self.errand.start(None)
+
+    def recover(self) -> None:
+        if not (self.powered or self._checking or (self._sound and self._healthy(time.monotonic()))):
+            self.errand.start(self._reconnect())
