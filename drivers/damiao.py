@@ -32,7 +32,9 @@ class DamiaoBus(CanMotors[Damiao]):
     def __init__(self, name: str, config: Damiao, joints: Mapping[str, Joint], period_s: float) -> None:
         super().__init__(name, config, joints, period_s)
         steps = struct.pack("<I", self.timeout_steps)
-        self.set_timeout = self.confirmed(lambda i: self._register(i, WRITE, TIMEOUT, steps), self._reading(TIMEOUT), steps)
+        self.set_timeout = self.confirmed(
+            lambda i: self._register(i, WRITE, TIMEOUT, steps), self._reading(TIMEOUT), steps
+        )
         self.probe = self._reading(MOTOR_ID)
 
     def _register(self, motor_id: int, operation: int, register: int, value: bytes = b"") -> bytes:

@@ -56,20 +56,20 @@ class Device(ABC, Generic[Config]):
         """What to wait on while `poll` returns False."""
         return -1
 
-    def begin_read(self) -> None:  # noqa: B027
+    def begin_read(self) -> None:
         """Ask for this tick's samples."""
 
     @abstractmethod
     def poll(self) -> bool:
         """Move what has arrived into `readings`. False while more is expected in this tick."""
 
-    def write(self, targets: JointCommand) -> None:  # noqa: B027
+    def write(self, targets: JointCommand) -> None:
         """Send the targets, and only then switch torque on. If they are unpowered, enter the safe state."""
 
-    def check_gains(self, targets: JointCommand) -> None:  # noqa: B027
+    def check_gains(self, targets: JointCommand) -> None:
         """Raise InputError for gains that a motor cannot take."""
 
-    def recover(self) -> None:  # noqa: B027
+    def recover(self) -> None:
         """Start reconnecting and clearing latched errors. Called only while unpowered."""
 
     def make_safe(self) -> None:

@@ -47,7 +47,9 @@ class FeetechBus(ServoLine[Feetech]):
     def _first_moves(self, ids: Sequence[int]) -> bytes:
         """Speed and acceleration are forgotten at power-off, and on some servos a speed of 0 means "stop"."""
         goals_rad = dict(zip(self.ids, self._targets.pos_rad, strict=True))
-        return self.sync_write(ACCELERATION, {i: MOVE.pack(0, goal_steps(goals_rad[i]), 0, self._speeds[i]) for i in ids})
+        return self.sync_write(
+            ACCELERATION, {i: MOVE.pack(0, goal_steps(goals_rad[i]), 0, self._speeds[i]) for i in ids}
+        )
 
     def drive(self, targets: JointCommand, now_s: float) -> int:
         self._targets = targets

@@ -13,7 +13,7 @@ from gaitd.kernels.body import Joint
 from gaitd.kernels.errors import RunError
 from gaitd.kernels.imu_codec import HiPnucStream, ImuStream, WitMotionStream
 
-LISTEN_S = 0.25
+LISTEN_S = 0.15
 RATE_TOLERANCE = 0.25  # the rates that the devices offer lie further apart than this
 FRESH_S = 0.1
 BAUDS = (9600, 19_200, 38_400, 57_600, 115_200, 230_400, 460_800, 921_600)

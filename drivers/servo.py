@@ -56,7 +56,9 @@ class ServoLine(MotorBus[Config]):
         entries = [bytes([servo_id]) + value for servo_id, value in values.items()]
         per_packet = 250 // (size + 1)  # Feetech's length is one byte
         return b"".join(
-            self.stream.frame(BROADCAST, self._fields(SYNC_WRITE, address, size) + b"".join(entries[i : i + per_packet]))
+            self.stream.frame(
+                BROADCAST, self._fields(SYNC_WRITE, address, size) + b"".join(entries[i : i + per_packet])
+            )
             for i in range(0, len(entries), per_packet)
         )
 
@@ -117,7 +119,11 @@ class ServoLine(MotorBus[Config]):
             detail = f"servos answer at ids that the file does not list: {', '.join(map(str, found))}"
             yield Finding("ids", self.name, detail, f"One may be {self.label(self.missing_ids)}: correct its `id`.")
         for baud in self.bauds:
-            if baud != self.config.baud and self.link.try_baud(baud) and (found := self.run(self._scan(self.missing_ids))):
+            if (
+                baud != self.config.baud
+                and self.link.try_baud(baud)
+                and (found := self.run(self._scan(self.missing_ids)))
+            ):
                 fix = f"Set them to {self.config.baud} baud with the maker's tool, or set `baud = {baud}`."
                 yield Finding("baud rate", self.name, f"found at {baud} baud: {self.label(found)}", fix)
         self.link.try_baud(self.config.baud)

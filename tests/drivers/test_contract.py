@@ -8,11 +8,17 @@ import pytest
 from gaitd.kernels.errors import RunError
 from gaitd.kernels.state import roll_pitch_yaw
 from gaitd.kernels.wiring import quat_from_rpy
-from tests.support.rigs import Loop, driver_for, emulated
+from tests.support.rigs import Loop, driver_for, emulated, small_robot
 from tests.support.vendors import VENDOR_ROBOT
 
 # Each makes the robot to emulate. Wrap one in pytest.param to mark it as a system test.
-ROBOTS = [VENDOR_ROBOT]
+ROBOTS = [
+    pytest.param(lambda: small_robot("dynamixel", "hipnuc"), id="dynamixel"),
+    pytest.param(lambda: small_robot("feetech", "witmotion"), id="feetech"),
+    pytest.param(lambda: small_robot("damiao", "witmotion"), id="damiao"),
+    pytest.param(lambda: small_robot("robstride", "hipnuc"), id="robstride"),
+    VENDOR_ROBOT,
+]
 TOLERANCE_RAD = 0.004
 
 

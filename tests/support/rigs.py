@@ -1,6 +1,7 @@
 """Emulated hardware for tests, and a control loop without a controller."""
 
 import contextlib
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -45,11 +46,25 @@ def small_robot(protocol, imu="hipnuc", bus_keys="", imu_keys=""):
 
 
 @contextlib.contextmanager
+def real_time():
+    """Where allowed, keep other programs' load from expiring the emulated watchdogs."""
+    usual = os.sched_getscheduler(0), os.sched_getparam(0)
+    with contextlib.suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(30))
+    try:
+        yield
+    finally:
+        with contextlib.suppress(PermissionError):
+            os.sched_setscheduler(0, *usual)
+
+
+@contextlib.contextmanager
 def emulated(robot, plant=None, faults=None):
     """A running rig. Its plant, `rig.body.plant`, is a Bench unless one is given."""
     with (
         tempfile.TemporaryDirectory() as folder,
         Rig(robot, plant or Bench(len(robot.joints)), Path(folder), faults).running() as rig,
+        real_time(),
     ):
         yield rig
 

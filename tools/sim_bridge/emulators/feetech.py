@@ -36,7 +36,9 @@ class FeetechServo(Servo):
             speed = round(shaft.vel_rad_s * STEPS_PER_RAD / (1 if self.table[PHASE] & FINE_SPEED else 50))
             load = round(1000 * shaft.torque_nm * shaft.joint.gear_ratio / shaft.joint.max_torque_nm)
             signed = to_sign_magnitude(self.steps, 15), to_sign_magnitude(speed, 15), to_sign_magnitude(load, 10)
-            SAMPLE.pack_into(self.table, PRESENT, *signed, min(round(shaft.voltage_v * 10), 255), round(self.temperature_c))
+            SAMPLE.pack_into(
+                self.table, PRESENT, *signed, min(round(shaft.voltage_v * 10), 255), round(self.temperature_c)
+            )
         self.table[TORQUE] = self.enabled
         return bytes(self.table[address : address + size]).ljust(size, b"\0")
 

@@ -76,7 +76,7 @@ class Rig:
     def running(self) -> Iterator[Self]:
         """Run in a thread of this process, and close afterwards."""
         stop = threading.Event()
-        thread = threading.Thread(target=self.run, args=(stop,), name="rig")
+        thread = self._thread = threading.Thread(target=self.run, args=(stop,), name="rig")
         thread.start()
         try:
             yield self
@@ -84,6 +84,19 @@ class Rig:
             stop.set()
             thread.join()
             self.close()
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def set_plugged(self, plugged: bool) -> None:
+        """Pull every bus's cable, or put them back."""
+        with self.lock:
+            for bus in self.buses.values():
+                if plugged:
+                    bus.plug(self.folder)
+                else:
+                    bus.unplug()
 
     def close(self) -> None:
         for device in self._devices:

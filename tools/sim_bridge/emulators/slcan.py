@@ -88,9 +88,10 @@ class SlcanEmulator(BusEmulator[Config, MotorType]):
                 self._open = line == b"O"
             elif line[:1] == b"S" and not self._open:
                 self._bitrate = line
-            elif self._open and self._bitrate == b"S8" and (frame := FRAME.fullmatch(line)):
-                if (line[:1] == b"T") == self.extended:
-                    self.enqueue(int(frame[1] or frame[2], 16), bytes.fromhex(frame[3].decode()), self._line_in_free_s)
+            elif (
+                self._open and self._bitrate == b"S8" and (frame := FRAME.fullmatch(line)) and frame[1 + self.extended]
+            ):
+                self.enqueue(int(frame[1] or frame[2], 16), bytes.fromhex(frame[3].decode()), self._line_in_free_s)
 
     def transit_s(self, body: bytes) -> float:
         return self.frame_bits * 1e-6 * self.faults.wire_time

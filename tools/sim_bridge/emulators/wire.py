@@ -61,7 +61,9 @@ class PtyEmulator(Emulator[Config]):
                 os.write(self._ends[0], due)
 
     def bauds_match(self) -> bool:
-        return bool(self._ends and TERMIOS2.unpack(fcntl.ioctl(self._ends[0], TCGETS2, bytes(44)))[0] == self.config.baud)
+        return bool(
+            self._ends and TERMIOS2.unpack(fcntl.ioctl(self._ends[0], TCGETS2, bytes(44)))[0] == self.config.baud
+        )
 
     def seconds(self, n_bytes: int) -> float:
         return n_bytes * BITS_PER_BYTE / self.config.baud if self.faults.wire_time else 0.0

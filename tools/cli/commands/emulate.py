@@ -1,0 +1,91 @@
+"""gaitd emulate: a simulated robot behind the protocols of its real devices."""
+
+import math
+import shlex
+import signal
+import threading
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gaitd.cli.command import Outcome, add_model, number, positive
+from gaitd.kernels.errors import InputError, RunError
+from gaitd.policies.files import match_name
+from gaitd.runtime.robot import SHIPPED, Robot, load_robot
+from gaitd.sim_bridge.emulators.base import Faults
+from gaitd.sim_bridge.emulators.folder import rig_folder, write_robot
+from gaitd.sim_bridge.emulators.rig import Rig
+
+EXAMPLES = {path.stem: path for path in sorted((SHIPPED / "hardware").glob("*.toml"))}
+SHARES = {"drop": "lose", "corrupt": "damage", "delay": "delay", "split": "split in two", "duplicate": "send twice"}
+JOINT_FAULTS = {"silent": "does not answer", "overheated": "overheats", "overloaded": "shuts down on overload"}
+WATCH_EVERY_S = 0.05
+
+
+def share(text: str) -> float:
+    if not 0 <= (value := number(text)) <= 1:
+        raise ArgumentTypeError(f"{text} is not a share from 0 to 1, such as 0.01 for 1%")
+    return value
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("robot", metavar="ROBOT", help=f"a robot file with buses, or one of: {', '.join(EXAMPLES)}")
+    add_model(parser)
+    parser.add_argument("--dir", metavar="D", type=Path, help="where the ports and robot.toml go (default: temporary)")
+    parser.add_argument("--terrain", metavar="T", default="flat", help="flat, planks, ramps, stairs or debris")
+    parser.add_argument("--seed", metavar="N", type=int, default=0)
+    parser.add_argument("--seconds", metavar="S", type=positive, default=math.inf, help="stop after this long")
+    parser.add_argument("--no-wire-time", action="store_true", help="answer at once, whatever the baud rate")
+    faults = parser.add_argument_group("faults", "SIGUSR1 unplugs every bus, and the next one plugs them in again.")
+    for name, verb in SHARES.items():
+        faults.add_argument(f"--{name}", metavar="P", type=share, default=0.0, help=f"{verb} this share of replies")
+    for name, what in JOINT_FAULTS.items():
+        faults.add_argument(f"--{name}", metavar="JOINT", action="append", default=[], help=f"its motor {what}")
+    faults.add_argument("--starve-watchdogs", action="store_true", help="the motors' timeouts expire despite traffic")
+    faults.add_argument("--frozen-imu", action="store_true", help="the IMU repeats its last sample")
+    faults.add_argument("--after", metavar="S", type=positive, default=0.0, help="begin the faults after this long")
+
+
+def _load(name: str) -> Robot:
+    robot = load_robot(EXAMPLES.get(name.lower(), name))
+    if not robot.buses:
+        raise InputError(f"{name} has no buses to emulate. Give a robot file, or one of: {', '.join(EXAMPLES)}.")
+    return robot
+
+
+def run(args: Namespace) -> Outcome:
+    from gaitd.sim_bridge.world import World
+
+    robot = _load(args.robot)
+    planted = {name: getattr(args, name) for name in (*SHARES, "starve_watchdogs", "frozen_imu")}
+    for name in JOINT_FAULTS:
+        planted[name] = {match_name(joint, robot.joints, "joint", f"--{name}") for joint in getattr(args, name)}
+    if args.model:
+        robot = replace(robot, model=str(args.model.absolute()))
+    world = World(robot, terrain=args.terrain, seed=abs(args.seed), noise=1.0)
+    faults = Faults(wire_time=not args.no_wire_time, seed=args.seed, **({} if args.after else planted))
+    stop, replug = threading.Event(), threading.Event()
+    signal.signal(signal.SIGINT, lambda *_: stop.set())
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    signal.signal(signal.SIGUSR1, lambda *_: replug.set())
+    with rig_folder(args.dir) as folder, Rig(robot, world, folder, faults).running() as rig:
+        path = write_robot(rig.robot, folder)
+        print(f"Emulating {robot.name}. In another terminal: gaitd run {shlex.quote(str(path))}", flush=True)
+        start_s, plugged = time.monotonic(), True
+        while not stop.is_set() and (elapsed_s := time.monotonic() - start_s) < args.seconds and rig.alive:
+            with rig.lock:
+                if elapsed_s >= args.after:
+                    vars(faults).update(planted)
+                if replug.is_set():
+                    replug.clear()
+                    plugged = not plugged
+                    rig.set_plugged(plugged)
+            time.sleep(WATCH_EVERY_S)
+        path.unlink(missing_ok=True)  # its ports are about to go
+        if not rig.alive:
+            raise RunError("the emulator has stopped on the error above.")
+    distance_m = math.hypot(*world.position_m[:2])
+    text = f"The robot moved {distance_m:.2f} m{', and fell' if world.fell else ''}."
+    return Outcome({"seconds": world.time_s, "fell": world.fell, "distance_m": distance_m}, text)
