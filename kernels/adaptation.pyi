@@ -6,6 +6,7 @@ from gaitd.kernels.hexapod_body import AdaptationSettings
 from gaitd.kernels.state import Rows, _Field
 
 FEATURES: dict[str, tuple[str, ...]]
+PARAMETERS: tuple[str, ...]
 
 class Adapter(Rows):
     def __init__(
@@ -22,6 +23,8 @@ class Adapter(Rows):
     def observation(self) -> NDArray[np.float32]: ...
     @property
     def values(self) -> NDArray[np.float32]: ...
+    @property
+    def parameters(self) -> NDArray[np.float64]: ...
     @property
     def starting(self) -> bool: ...
     active: _Field

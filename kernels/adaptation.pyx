@@ -32,6 +32,9 @@ FEATURES = {
     "tracked": (*_ONBOARD, "tracked", "progress_now", "progress_step", "progress_cycle", "behind_best", "stalled"),
 }
 
+# While the network is not steering, the count of its decisions is 0.
+PARAMETERS = ("step_height_m", "shift_m", "unreachable_targets", "action", "decisions")
+
 cdef double STEP_M = 0.001
 cdef double[3] PROGRESS_WINDOW_S = [0.15, 0.7, 2.0]
 cdef double STALL_M = 0.03
@@ -42,6 +45,7 @@ cdef struct Memory:
     double active
     double countdown  # ticks until the next decision
     double action
+    double decisions  # in this walk
     double samples  # in the sums, since the last decision
     double gyro_sum[3]
     double force_x_sum[N_LEGS]
@@ -71,7 +75,8 @@ cdef class Adapter(Rows):
     cdef double base_height_m, base_shift_m, low_height_m, high_height_m, low_shift_m, high_shift_m
     cdef double[:, ::1] ceilings_m  # for each millimetre of shift: walking straight, and in any direction
     cdef float[:, ::1] features, scores
-    cdef readonly object observation, values
+    cdef double[:, ::1] report
+    cdef readonly object observation, values, parameters
     cdef readonly bint starting  # whether a walk began in the last `sense`, so that a network must forget
 
     def __init__(self, Cpg cpg, settings, observation=None, values=None):
@@ -91,13 +96,14 @@ cdef class Adapter(Rows):
         shape = (self.batch, len(FEATURES[settings.sensing]))
         self.observation = np.zeros(shape, np.float32) if observation is None else observation.reshape(shape)
         self.values = np.zeros((self.batch, ACTIONS), np.float32) if values is None else values.reshape(self.batch, 9)
-        self.features, self.scores = self.observation, self.values
+        self.parameters = np.zeros((self.batch, len(PARAMETERS)))
+        self.features, self.scores, self.report = self.observation, self.values, self.parameters
 
     cdef inline Memory* memory(self, Py_ssize_t row) noexcept nogil:
         return <Memory*>(self.start + row * self.row_bytes)
 
     def reset(self, rows=None):
-        for array in (self.data, self.observation, self.values):
+        for array in (self.data, self.observation, self.values, self.parameters):
             array[slice(None) if rows is None else rows] = 0
 
     def sense(self, Py_ssize_t only=-1):
@@ -113,9 +119,14 @@ cdef class Adapter(Rows):
     def act(self):
         """Move the gait's parameters, and step it."""
         cdef Py_ssize_t row
+        cdef Rhythm* rhythm
         for row in range(self.batch):
             self.act_row(row)
             self.cpg.step_row(row)
+            rhythm = self.cpg.rhythm(row)
+            self.report[row, 0], self.report[row, 1] = rhythm.height_m, rhythm.shift_m
+            self.report[row, 2] = rhythm.unreachable
+            self.report[row, 3], self.report[row, 4] = self.memory(row).action, self.memory(row).decisions
 
     cdef bint sense_row(self, Py_ssize_t row) noexcept:
         cdef Memory* memory = self.memory(row)
@@ -123,7 +134,7 @@ cdef class Adapter(Rows):
         cdef Body* body = self.cpg.state.body(row)
         # Networks learn to walk forward. In any other motion the parameters go back to their settings.
         if wish.gait != <int>Gait.WALK or not wish.velocity_body[0] > fabs(wish.velocity_body[1]):
-            memory.active = 0
+            memory.active, memory.action, memory.decisions = 0, HOLD, 0
             return False
         if not memory.active:
             self.begin(row)
@@ -257,6 +268,7 @@ cdef class Adapter(Rows):
             return
         if memory.countdown <= 0:
             memory.action, memory.countdown = best_action(&self.scores[row, 0]), self.repeat
+            memory.decisions += 1
         memory.countdown -= 1
         if not isfinite(memory.action):
             rhythm.goal_height_m = rhythm.goal_shift_m = NAN

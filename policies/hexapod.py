@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from gaitd.kernels.adaptation import Adapter
+from gaitd.kernels.adaptation import PARAMETERS, Adapter
 from gaitd.kernels.cpg import Cpg
 from gaitd.kernels.errors import InputError
 from gaitd.kernels.hexapod_body import AdaptationSettings, GaitSettings
@@ -60,7 +60,7 @@ class HexapodPolicy(Policy):
     """Holds the gait's settings. `AdaptingPolicy` moves them."""
 
     period_s = PERIOD_S
-    parameter_names = ("step_height_m", "shift_m", "unreachable_targets")
+    parameter_names = PARAMETERS[:3]
 
     def __init__(self, anatomy: Anatomy, ports: Ports, gait: GaitSettings, source: str = "policy") -> None:
         legs, self.cpg = build_cpg(anatomy, gait, ports)
@@ -84,6 +84,8 @@ class HexapodPolicy(Policy):
 
 
 class AdaptingPolicy(HexapodPolicy):
+    parameter_names = PARAMETERS
+
     def __init__(
         self,
         anatomy: Anatomy,
@@ -100,11 +102,13 @@ class AdaptingPolicy(HexapodPolicy):
         if adaptation.sensing != "onboard":
             self.needs_to_walk = frozenset({"position"})
         self.observation, self.output = self.adapter.observation[0], self.adapter.values[0]
+        self.parameters = self.adapter.parameters[0]
         self.memory = {
             "cpg": self.cpg.data,
             "adapter": self.adapter.data,
             "observation": self.observation,
             "output": self.output,
+            "parameters": self.parameters,
             "recurrent": chooser.memory,
         }
 

@@ -20,13 +20,13 @@ from gaitd.sim_bridge.terrain import PLANK_DEPTH_M, draw_boxes
 Indices = NDArray[np.intp]
 N_ONBOARD = len(FEATURES["onboard"])
 BLIND_SHARE = 0.5
-TEACHING_STEPS = 3_000_000
+TEACHING_STEPS = 1_500_000  # on each new level
 EXPLORATION = (0.002, 0.12)  # the range of robots' chances to start a random action, at each decision
 LONGEST_RANDOM_HOLD = 5
 HINT_OFFSETS_M = np.linspace(-0.45, 0.45, 7)
 
 
-class Episode(NamedTuple):
+class Trial(NamedTuple):
     rows: Rows
     course: Course
     figures: dict[str, float]
@@ -57,7 +57,7 @@ class Actors(ABC):
         self._explore()
         return self._now["action"].copy()
 
-    def record(self, paper_reward: Floats, shaped_reward: Floats) -> list[Episode]:
+    def record(self, paper_reward: Floats, shaped_reward: Floats) -> list[Trial]:
         score = self.courses.score
         self.steps += self.courses.count * self.courses.repeat
         self.level_steps += self.courses.count * self.courses.repeat
@@ -79,8 +79,10 @@ class Actors(ABC):
                 "height_cost": score.height_cost[row],
             }
             rows = self._rows[row, : self._lengths[row] + 1].copy()
-            episodes.append(Episode(rows, self.courses.courses[row], {key: float(figures[key]) for key in figures}))
+            episodes.append(Trial(rows, self.courses.courses[row], {key: float(figures[key]) for key in figures}))
+            level = self._curriculum.level
             self._judge(row, episodes[-1])
+            self.level_steps *= self._curriculum.level == level
         self._begin(ended)
         return episodes
 
@@ -101,7 +103,7 @@ class Actors(ABC):
     def _reward(self, paper_reward: Floats, shaped_reward: Floats) -> None: ...
 
     @abstractmethod
-    def _judge(self, row: int, episode: Episode) -> None: ...
+    def _judge(self, row: int, episode: Trial) -> None: ...
 
 
 class PaperActors(Actors):
@@ -124,10 +126,9 @@ class PaperActors(Actors):
     def _reward(self, paper_reward: Floats, shaped_reward: Floats) -> None:
         self._now["reward"], self._now["terminal"] = paper_reward, self.courses.score.end != End.NONE
 
-    def _judge(self, row: int, episode: Episode) -> None:
-        if self.level_steps >= self.LEVEL_STEPS and self._curriculum.top_cm < self._curriculum.levels_cm[-1]:
+    def _judge(self, row: int, episode: Trial) -> None:
+        if self.level_steps >= self.LEVEL_STEPS:
             self._curriculum.advance()
-            self.level_steps = 0
 
 
 class GuidedActors(Actors):
@@ -147,7 +148,8 @@ class GuidedActors(Actors):
     def _draw(self, row: int) -> Course:
         random, course = self._random, self._curriculum.mixed_course(self._random)
         self._blind[row] = random.random() < BLIND_SHARE
-        self._taught[row] = random.random() > self.steps / TEACHING_STEPS
+        is_new = course.obstacle_cm >= self._curriculum.top_cm - 1
+        self._taught[row] = is_new and random.random() > self.level_steps / TEACHING_STEPS
         height_cm = course.obstacle_cm + random.uniform(0, 2)
         shift_cm = random.uniform(0, 1) * np.clip(2 * (12.5 - height_cm), 0, 10)
         self._rule.settings[row] = RuleSettings(height_cm, shift_cm, random.uniform(10, 60), random.uniform(0.3, 0.7))
@@ -185,6 +187,6 @@ class GuidedActors(Actors):
         # The network cannot see the finish line, so to it the walk simply goes on.
         self._now["reward"], self._now["terminal"] = shaped_reward, self.courses.score.end == End.STUCK
 
-    def _judge(self, row: int, episode: Episode) -> None:
+    def _judge(self, row: int, episode: Trial) -> None:
         if not self._taught[row]:
             self._curriculum.record(episode.course, bool(episode.figures["finished"]))

@@ -46,6 +46,10 @@ class DuellingNetwork(QNetwork):
         self.n_features = len(FEATURES["tracked"])
         self.encoder = nn.Sequential(nn.Linear(self.n_features, 128), nn.ReLU(), nn.Linear(128, 96), nn.ReLU())
         self.lstm = nn.LSTM(96, 64)
+        with torch.no_grad():  # forget gates that start with memories of 2 to 40 decisions
+            bias = self.lstm.get_parameter("bias_hh_l0")
+            bias[64:128] = torch.linspace(1, 40, 64).log()
+            bias[:64] = -bias[64:128]
         self.trunk = nn.Sequential(nn.Linear(96 + 64, 128), nn.ReLU())
         self.head = nn.Linear(128, 1 + 3 + 3 + N_ACTIONS)
         self.hints = nn.Linear(128, N_HINTS)

@@ -46,18 +46,18 @@ DEFAULT = Preset(
     adaptation=AdaptationSettings(sensing="tracked", action_repeat=10, step_height_range_m=(0.05, 0.12)),
     exports={"policy": "onboard", "tracked": "tracked"},
     steps=60_000_000,
-    robots=96,
+    robots=64,
     levels_cm=(5, 7, 9, 11),
     learning_rate=1e-3,
-    discount=0.98,
+    discount=0.985,
     batch=32,
-    sequence=20,
+    sequence=28,
     replay_decisions=600_000,
     burn_in=4,
-    trace=0.8,
+    trace=0.85,
     gap=0.5,
     target_rate=0.02,
-    hint_weight=0.05,
+    hint_weight=0.2,
 )
 
 PRESETS = {preset.name: preset for preset in (DEFAULT, PAPER)}

@@ -67,10 +67,10 @@ class Score:
 
 # What a centimetre-step of extra height costs, by the height of the obstacle: dear where the robot can do without.
 OBSTACLE_CM = (5.0, 6.0, 7.0, 9.0, 11.0)
-HEIGHT_PRICE = (0.02, 0.004, 0.002, 0.001, 0.0007)
-HIGHEST_PRICE_PER_STEP = 0.015
-PROGRESS_PER_M = 1.0
-STUCK_PENALTY = 4.0
+HEIGHT_PRICE = (0.03, 0.005, 0.0025, 0.0008, 0.0005)
+HIGHEST_PRICE_PER_STEP = 0.02
+PROGRESS_PER_M = 2.5
+STUCK_PENALTY = 5.0
 
 
 def shaped_reward(

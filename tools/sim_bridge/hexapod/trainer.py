@@ -6,19 +6,28 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from msgspec import structs
 
 from gaitd.kernels.errors import InputError, RunError
+from gaitd.kernels.hexapod_body import Sensing
+from gaitd.policies.bundle import digest
+from gaitd.policies.graph import Graph
+from gaitd.policies.hexapod_manifest import HexapodManifest
+from gaitd.policies.manifest_text import to_toml
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.hexapod.actors import Actors, GuidedActors, PaperActors
 from gaitd.sim_bridge.hexapod.courses import Courses
 from gaitd.sim_bridge.hexapod.curriculum import Curriculum
 from gaitd.sim_bridge.hexapod.learner import Learner
+from gaitd.sim_bridge.hexapod.networks import export_network
+from gaitd.sim_bridge.hexapod.offline import load_collected
 from gaitd.sim_bridge.hexapod.presets import PAPER, Preset
 from gaitd.sim_bridge.hexapod.replay import Replay, decision_dtype
-from gaitd.sim_bridge.training.checkpoints import load_checkpoint, open_run, save_checkpoint
+from gaitd.sim_bridge.training.checkpoints import load_checkpoint, open_run, save_checkpoint, write_atomically
 from gaitd.sim_bridge.training.curves import Curves
 from gaitd.sim_bridge.training.progress import Progress
 from gaitd.sim_bridge.training.seeds import child_seed, seed_everything
@@ -28,6 +37,9 @@ COARSE_TIMESTEP_S = 0.01  # twice as fast to simulate, and close enough until th
 COARSE_SHARE = 0.7
 FINAL_LEARNING_SHARE = 0.05
 WARM_UP_DECISIONS = 20_000
+COLLECTED_SHARE = 0.25  # of each batch, when there is simulation too
+OFFLINE_PASSES = 10
+OFFLINE_UPDATES_PER_ROW = 20  # of the curves
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +58,16 @@ class Run:
     curriculum: bool = True  # without it, every level is in the mix from the first step
     episodes: Sequence[Path] = ()  # collected ones, to mix in
     offline: bool = False  # learn from those alone
+
+
+class Summary(NamedTuple):
+    steps: int
+    updates: int
+    minutes: float
+    cpu_minutes: float
+    planks_cm: float
+    interrupted: bool
+    policies: list[str]
 
 
 class Trainer:
@@ -68,12 +90,18 @@ class Trainer:
         self._loss = math.nan
         if run.start_from:
             self._restore(load_checkpoint(run.start_from, TRAINER), run.start_from, weights_only=True)
-        if saved := open_run(run.out, TRAINER, run.resume):
+        if run.resume and (saved := open_run(run.out, TRAINER, resume=True)):
             self._restore(saved, run.out, weights_only=False)
+        self._collected = load_collected(run.episodes, preset, self.learner) if run.episodes else None
+        if not run.resume:
+            open_run(run.out, TRAINER, resume=False)
 
-    def train(self) -> dict[str, object]:
+    def train(self) -> Summary:
         run, actors = self.run, self.actors
-        steps = run.steps or (None if run.minutes else run.preset.steps)
+        whole_run = run.preset.steps
+        if run.offline and self._collected:
+            whole_run = OFFLINE_PASSES * len(self._collected) * run.preset.adaptation.action_repeat
+        steps = run.steps or (None if run.minutes else whole_run)
         self._cpu_s -= time.process_time()
         actors.start()
         with (
@@ -82,12 +110,23 @@ class Trainer:
         ):
             while not progress.finished:
                 self._schedule(progress.fraction)
-                self._act_and_learn(pool)
+                if run.offline:
+                    self._learn_offline()
+                else:
+                    self._act_and_learn(pool)
                 progress.update(actors.steps, self._figures())
                 if progress.save_due():
                     self._save(progress)
             self._save(progress)
-        return {}
+        return Summary(
+            actors.steps,
+            self.learner.updates,
+            progress.seconds / 60,
+            (self._cpu_s + time.process_time()) / 60,
+            self.curriculum.top_cm,
+            progress.interrupted,
+            [str(self._export(name, sensing)) for name, sensing in run.preset.exports.items()],
+        )
 
     def _schedule(self, fraction: float) -> None:
         if self._paper:
@@ -110,17 +149,27 @@ class Trainer:
             figures = episode.figures | {"loss": self._loss, "obstacle_cm": episode.course.obstacle_cm}
             self.curves.add(self.actors.steps, figures)
 
+    def _learn_offline(self) -> None:
+        preset = self.run.preset
+        self._learn()
+        self.actors.steps += preset.batch * preset.sequence * preset.adaptation.action_repeat
+        if self.learner.updates % OFFLINE_UPDATES_PER_ROW == 1:
+            self.curves.add(self.actors.steps, {"loss": self._loss})
+
     def _learn(self) -> None:
         preset = self.run.preset
-        loss = self.learner.update(
-            self._replay.sample(preset.batch, preset.burn_in + preset.sequence + 1, self._random)
-        )
+        length, shares = preset.burn_in + preset.sequence + 1, [(self._replay, 1.0)]
+        if self._collected:
+            share = 1.0 if self.run.offline else COLLECTED_SHARE
+            shares = [(self._replay, 1 - share), (self._collected, share)]
+        parts = [source.sample(round(share * preset.batch), length, self._random) for source, share in shares if share]
+        loss = self.learner.update(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1))
         if not math.isfinite(loss):
             raise RunError(f"the loss is {loss}, so training stopped. The last checkpoint in {self.run.out} is intact.")
         self._loss = loss if self._paper or math.isnan(self._loss) else 0.99 * self._loss + 0.01 * loss
 
     def _figures(self) -> dict[str, float]:
-        recent = self.curves.rows[-100:]
+        recent = [row for row in self.curves.rows[-100:] if "reward" in row]
         figures = {name: sum(row[name] for row in recent) / len(recent) for name in ("finished", "reward") if recent}
         return figures | {"planks_cm": self.curriculum.top_cm, "loss": self._loss}
 
@@ -139,6 +188,19 @@ class Trainer:
         }
         save_checkpoint(self.run.out, TRAINER, state)
         self.curves.write(self.run.out)
+
+    def _export(self, name: str, sensing: Sensing) -> Path:
+        network = export_network(self.learner.average, sensing)
+        manifest = HexapodManifest(
+            version=1,
+            network=f"{name}.onnx",
+            network_sha256=digest(Graph(network, name).to_bytes()),
+            adaptation=structs.replace(self.run.preset.adaptation, sensing=sensing),
+        )
+        origin = f"Trained by `gaitd train hexapod --preset {self.run.preset.name}`, for {self.actors.steps:,} steps."
+        write_atomically(self.run.out / f"{name}.onnx", network)
+        write_atomically(path := self.run.out / f"{name}.toml", to_toml(manifest, [origin]).encode())
+        return path
 
     def _restore(self, saved: dict[str, Any], source: Path, weights_only: bool) -> None:
         if saved["preset"] != self.run.preset.name:

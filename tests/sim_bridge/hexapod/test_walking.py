@@ -1,0 +1,64 @@
+"""The gait on the simulated robot, through the real controller."""
+
+import math
+
+import numpy as np
+import pytest
+
+from gaitd.runtime.setup import load_setup
+from gaitd.sim_bridge.lockstep import Lockstep
+
+
+def risen(policy="static", terrain="flat"):
+    sim = Lockstep(load_setup("hexapod", policy), terrain=terrain)
+    assert sim.rise()
+    return sim
+
+
+def test_it_rises_gently_from_its_belly_and_no_target_ever_jumps():
+    sim = Lockstep(load_setup("hexapod", "static"))
+    heights_m, clamped = [], []
+    sim.after_step += [lambda sim: heights_m.append(sim.world.position_m[2])]
+    sim.after_step += [lambda sim: clamped.append(sim.controller.limiter.clamped)]
+    assert sim.rise()
+    sim.walk((0.08, 0, 0), 2.3)
+    assert sim.stop() and sim.lower()
+    assert (heights_m[20], max(heights_m), heights_m[-1]) == pytest.approx((0.04, 0.178, 0.04), abs=0.005)
+    assert np.abs(np.diff(heights_m)).max() / sim.period_s < 0.15
+    assert not any(clamped)
+
+
+@pytest.mark.parametrize(
+    ("policy", "velocity", "seconds"),
+    [
+        ("static", (0.08, 0, 0), 4),
+        ("static", (-0.16, 0, 0), 4),
+        ("static", (0, 0.08, 0), 4),
+        ("static", (0.04, 0, -0.15), 4),
+        ("ripple", (0.04, 0, 0), 6),
+        ("wave", (0, -0.016, 0), 6),
+    ],
+)
+def test_it_walks_as_fast_as_it_is_asked(policy, velocity, seconds):
+    sim = risen(policy)
+    sim.walk(velocity, 2)
+    assert sim.walk(velocity, seconds).mean(axis=0) == pytest.approx(velocity, rel=0.12, abs=0.003)
+
+
+def test_it_turns_back_to_its_heading_after_a_knock():
+    sim = risen()
+    sim.walk((0.08, 0, 0), 1)
+    sim.world.torso_qpos[3:] = math.cos(0.1), 0, 0, math.sin(0.1)
+    sim.walk((0.08, 0, 0), 12)
+    assert abs(sim.world.heading_rad) < 0.02
+
+
+def test_levelling_takes_most_of_a_slope_out_of_the_body():
+    tilts_rad = []
+    for policy in ("static", "ripple"):
+        sim = risen(policy, "ramps:6")
+        sim.world.torso_qpos[[0, 2]] = 1.2, 0.25
+        sim.run(5)
+        tilts_rad.append(sim.world.tilt_rad)
+    assert tilts_rad[0] == pytest.approx(math.radians(6), abs=0.01)
+    assert tilts_rad[1] < tilts_rad[0] / 5
