@@ -1,5 +1,7 @@
 """The shipped hexapod's gait on its own buffers, and manifests around graphs with known outputs."""
 
+import json
+
 import numpy as np
 
 from gaitd.kernels.hexapod_body import GaitSettings
@@ -22,7 +24,7 @@ def prefer(dh, dc):
 
 def write_policy(folder, graph, **adaptation):
     (folder / "net.onnx").write_bytes(graph)
-    table = "".join(f"{key} = {value!r}\n" for key, value in adaptation.items()).replace("False", "false")
+    table = "".join(f"{key} = {json.dumps(value)}\n" for key, value in adaptation.items())
     (folder / "net.toml").write_text(f'version = 1\nkind = "hexapod"\nnetwork = "net.onnx"\n[adaptation]\n{table}')
     return folder / "net.toml"
 

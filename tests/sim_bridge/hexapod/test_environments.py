@@ -61,6 +61,6 @@ def test_training_sees_what_the_controller_sees(tmp_path):
         courses.step([action(1, 1)])
         sim.run(0.2, Request("walk", (0.08, 0, 0)))
         deployed.append(sim.controller.policy.observation.copy())
-    # They differ at first: the supervisor ramps the speed up, and the rise leaves the feet under strain.
+    # They differ at first: the rise leaves the feet under strain.
     assert np.array(deployed[15:]) == pytest.approx(np.array(trained[15:]), abs=0.1)
     assert np.std(trained[15:], axis=0).max() > 0.5

@@ -15,7 +15,9 @@ def score_of(distances_m, height_m=0.05):
     return score
 
 
-@pytest.mark.parametrize(("height_m", "steps", "reward"), [(0.05, 2625, 450), (0.051, 2656, 184.4), (0.055, 2394, -747)])
+@pytest.mark.parametrize(
+    ("height_m", "steps", "reward"), [(0.05, 2625, 450), (0.051, 2656, 184.4), (0.055, 2394, -747)]
+)
 def test_the_reward_gives_the_papers_table_1(height_m, steps, reward):
     score = score_of(np.linspace(0, 3.5, steps + 1)[1:], height_m)
     assert (score.end[0], score.steps[0]) == (End.FINISHED, steps)

@@ -85,7 +85,8 @@ class Courses:
         self._qpos, self._qvel, self._ctrl, self._torque = map(
             self._batch.bind, ("qpos", "qvel", "ctrl", "actuator_force")
         )
-        self._start_m = np.zeros(count)
+        self._start_m, self._speed_m_s = np.zeros((2, count))
+        self._speed_step_m_s = robot.motion.acceleration[0] * PERIOD_S  # as the supervisor ramps it
         self._late = np.zeros((count, 1), bool)
         self._noise = np.zeros((count, 1))
         self.score.end[:] = End.STOPPED  # until they begin
@@ -125,7 +126,8 @@ class Courses:
             torso[0], torso[3:] = self._start_m[row], (math.cos(heading_rad / 2), 0, 0, math.sin(heading_rad / 2))
             self.courses[row], self.obstacle_cm[row] = course, course.obstacle_cm
             self._late[row], self._noise[row] = course.late, course.noise
-            self._intent.velocity_body[row, 0] = course.speed_m_s
+            self._speed_m_s[row] = course.speed_m_s
+            self._intent.velocity_body[row, 0] = min(self._speed_step_m_s, course.speed_m_s)
         self._batch.forward(rows)
         self._measure()
         for row in rows:
@@ -133,7 +135,7 @@ class Courses:
 
     def step(self, actions: ArrayLike) -> tuple[Floats, Floats]:
         """Hold each action for `repeat` ticks. Returns the paper's reward and the shaped one."""
-        score = self.score
+        score, speed_m_s = self.score, self._intent.velocity_body[:, 0]
         before = score.paper_reward, score.best_m.copy(), score.height_cost.copy(), score.steps.copy()
         self._adapter.values[:] = np.arange(9) == np.reshape(actions, (-1, 1))
         for _ in range(self.repeat):
@@ -143,6 +145,7 @@ class Courses:
             np.copyto(self._ctrl, self._sent.pos_rad, where=~self._late)
             self._batch.step(np.flatnonzero(score.end == 0), nstep=round(PERIOD_S / self.timestep_s))
             tipped = self._measure()
+            np.minimum(speed_m_s + self._speed_step_m_s, self._speed_m_s, out=speed_m_s)
             self._adapter.sense()
             score.add(self.distance_m, self.cpg.height_m, tipped)
         progress_m, cost, steps = score.best_m - before[1], score.height_cost - before[2], score.steps - before[3]

@@ -22,8 +22,8 @@ def load_collected(places: Iterable[Path], preset: Preset, learner: Learner) -> 
         episode = load_episode(path)
         if episode.sensing not in preset.exports.values() or episode.action_repeat != preset.adaptation.action_repeat:
             raise InputError(
-                f"{path}: from a policy with {episode.sensing} sensing and an action repeat of {episode.action_repeat}, "
-                f"which the {preset.name} preset cannot learn from. Change --preset, or collect from one of its policies."
+                f"{path}: the {preset.name} preset cannot learn from {episode.sensing} sensing with an action repeat "
+                f"of {episode.action_repeat}. Change --preset, or collect from a policy that it trained."
             )
         total += len(episode.observation)
         if total > MAX_DECISIONS:
