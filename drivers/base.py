@@ -3,6 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gaitd.kernels.body import Tracked
 from gaitd.kernels.state import JointCommand, RobotState
 
@@ -19,6 +22,9 @@ class Driver(ABC):
     safe_state: SafeState  # what an unpowered command does
     on_timeout: str  # one sentence: what the device does when commands stop
     provides: frozenset[Tracked] = frozenset()
+
+    def check_gains(self, kp: NDArray[np.float64], kd: NDArray[np.float64]) -> None:  # noqa: B027
+        """Raise InputError if a motor cannot take its joint's gains."""
 
     @abstractmethod
     def open(self) -> None:

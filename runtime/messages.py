@@ -12,6 +12,10 @@ Transition = Literal["rising", "walking in place", "frozen", "lowering"]
 Op = Literal["stand", "walk", "stop", "playdead", "estop", "reset", "penalize", "unpenalize"]
 
 
+def mode_label(mode: Mode, transition: Transition | None) -> str:
+    return f"{mode} ({transition})" if transition else mode
+
+
 class Ball(Struct, frozen=True, forbid_unknown_fields=True):
     """The ball and kick inputs of a walking network that has them."""
 
@@ -36,6 +40,10 @@ class Status(Struct, frozen=True):
     estop: bool = False
     penalized: bool = False
     reason: str = "started"  # why the mode or transition last changed
+
+    @property
+    def label(self) -> str:
+        return mode_label(self.mode, self.transition)
 
 
 class Tick(Struct, array_like=True):

@@ -11,8 +11,6 @@ from gaitd.policies.base import Policy
 from gaitd.policies.bundle import Bundle, load_bundle
 from gaitd.runtime.robot import Robot, load_robot
 
-_TERM_OF: dict[Tracked, str] = {"position": "position", "velocity": "base linear velocity (base_lin_vel)"}
-
 
 class Setup(msgspec.Struct, frozen=True):
     robot: Robot
@@ -38,12 +36,3 @@ def decode_setup(data: bytes) -> Setup:
         return msgspec.msgpack.decode(data, type=Setup)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"the stored robot and policy cannot be read: {error}") from None
-
-
-def check_sensors(robot: Robot, policy: Policy, measured: Collection[Tracked]) -> None:
-    """Refuse a policy that needs a value which neither the driver nor a client supplies."""
-    for need in sorted(policy.needs_to_walk.difference(measured, robot.streamed)):
-        raise InputError(
-            f"the policy needs the body's {_TERM_OF[need]}, which robot {robot.name} does not measure. "
-            f'Stream it from a client and add `streamed = ["{need}"]` to the robot file, or choose another policy.'
-        )

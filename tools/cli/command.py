@@ -1,10 +1,13 @@
 """What the subcommands share: their result, and their common arguments."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from gaitd.runtime.client import Client
 
 
 class Outcome(NamedTuple):
@@ -47,3 +50,16 @@ def add_model(parser: ArgumentParser) -> None:
 
 def add_state_dir(parser: ArgumentParser) -> None:
     parser.add_argument("--state-dir", metavar="D", type=Path, help="the daemon's folder of sockets and recordings")
+
+
+def add_daemon(parser: ArgumentParser) -> None:
+    """The arguments that `connect` reads."""
+    add_state_dir(parser)
+    parser.add_argument("--connect", metavar="HOST:PORT", help="a daemon on another machine")
+    parser.add_argument("--keys", metavar="DIR", type=Path, help="this client's folder from `gaitd keys`")
+
+
+def connect(args: Namespace) -> "Client":
+    from gaitd.runtime.client import Client
+
+    return Client(args.state_dir, address=args.connect, keys_dir=args.keys)

@@ -1,0 +1,220 @@
+"""Command and watch a running daemon from Python. One client belongs to one thread."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+import zmq
+
+from gaitd.kernels.errors import InputError, RunError
+from gaitd.runtime import state_dir as folders
+from gaitd.runtime.messages import Ball, Mode, Vector
+from gaitd.runtime.wire import TICKET_LIFE_S, VERSION, Call, DaemonStatus, Reply, State
+
+if TYPE_CHECKING:
+    from gaitd.runtime.setup import Setup
+
+RENEW_S = 0.1
+REPEAT_S = 0.2
+SWAP_TIMEOUT_S = 35.0
+_decode_reply = msgspec.msgpack.Decoder(Reply).decode
+_decode_state = msgspec.msgpack.Decoder(State).decode
+
+
+class RefusedError(RunError):
+    """The daemon refused a request. The message says why."""
+
+
+def split_address(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or not 0 < int(port) < 65535:
+        raise InputError(f"{address}: not an address. Write HOST:PORT, with a port from 1 to 65534.")
+    return host, int(port)
+
+
+class Client:
+    """With no arguments it finds the one daemon on this machine. Over TCP it takes HOST:PORT and a folder of keys."""
+
+    def __init__(
+        self,
+        state_dir: Path | str | None = None,
+        *,
+        address: str | None = None,
+        keys_dir: Path | str | None = None,
+        timeout_s: float = 3.0,
+    ) -> None:
+        self.name = f"pid{os.getpid()}-{os.urandom(4).hex()}"
+        self._timeout_s = timeout_s
+        self._seq = self._ticket = 0
+        self._ticket_s = -TICKET_LIFE_S
+        self._keys: tuple[bytes, bytes, bytes] | None = None
+        self._stack = contextlib.ExitStack()
+        if address is None:
+            folder = folders.find_daemon(None if state_dir is None else Path(state_dir))
+            short = self._stack.enter_context(folders.short_path(folder))
+            self._endpoints = f"ipc://{short}/{folders.REQUESTS}", f"ipc://{short}/{folders.STATES}"
+        elif keys_dir is None:
+            raise InputError("a daemon over TCP needs the client's folder of keys. `gaitd keys` makes it.")
+        else:
+            from gaitd.runtime.keys import client_keys
+
+            host, port = split_address(address)
+            self._keys = client_keys(Path(keys_dir))
+            self._endpoints = f"tcp://{host}:{port}", f"tcp://{host}:{port + 1}"
+        self._requests: zmq.Socket[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._disconnect()
+        self._stack.close()
+
+    def status(self) -> DaemonStatus:
+        status = self._call(Call(VERSION, "status")).status
+        assert status is not None
+        return status
+
+    def setup(self) -> "Setup":
+        """The robot and policy that the daemon is running."""
+        from gaitd.runtime.setup import decode_setup
+
+        return decode_setup(self._call(Call(VERSION, "setup")).setup or b"")
+
+    def stand(self, *, wait: bool = True) -> None:
+        self._order("stand")
+        if wait:
+            self.wait_for("Standing")
+
+    def walk(self, vx_m_s: float, vy_m_s: float, yaw_rad_s: float, *, ball: Ball | None = None) -> None:
+        """Walk for the next half second. Call it again to keep walking."""
+        self._order("walk", velocity=(float(vx_m_s), float(vy_m_s), float(yaw_rad_s)), ball=ball)
+
+    def walk_for(self, vx_m_s: float, vy_m_s: float, yaw_rad_s: float, seconds: float) -> None:
+        """Keep walking for `seconds` (which may be infinite) from when the walk begins, then stop."""
+        self.walk(vx_m_s, vy_m_s, yaw_rad_s)
+        try:
+            while self.status().mode != "Walking":  # it is still rising
+                time.sleep(RENEW_S)
+                self.walk(vx_m_s, vy_m_s, yaw_rad_s)
+            end_s = time.monotonic() + seconds
+            while (left_s := end_s - time.monotonic()) > 0:
+                time.sleep(min(left_s, RENEW_S))
+                self.walk(vx_m_s, vy_m_s, yaw_rad_s)
+        except KeyboardInterrupt:
+            self.stop(wait=False)
+            raise
+        self.stop()
+
+    def stop(self, *, wait: bool = True) -> None:
+        self._order("stop")
+        while wait and self.status().mode == "Walking":
+            time.sleep(RENEW_S / 2)
+
+    def playdead(self, *, wait: bool = True) -> None:
+        self._order("playdead")
+        if wait:
+            self.wait_for("PlayDead")
+
+    def estop(self) -> None:
+        """Power goes off at once, and a standing robot falls. It returns when the control process has acted."""
+        self._call(Call(VERSION, "estop"))
+
+    def reset(self) -> None:
+        self._ticket_s = -TICKET_LIFE_S  # the ticket must be newer than the emergency stop
+        self._order("reset")
+
+    def penalize(self) -> None:
+        self._order("penalize")
+
+    def unpenalize(self) -> None:
+        self._order("unpenalize")
+
+    def stream_pose(
+        self,
+        position_world_m: Vector | None = None,
+        heading_world_rad: float | None = None,
+        velocity_body_m_s: Vector | None = None,
+    ) -> None:
+        """Tell the daemon where the body is, or how fast it moves. Each value counts as fresh for 0.3 s."""
+        self._order(
+            "pose",
+            position_world_m=_floats(position_world_m),
+            heading_world_rad=None if heading_world_rad is None else float(heading_world_rad),
+            velocity_body_m_s=_floats(velocity_body_m_s),
+        )
+
+    def swap_policy(self, policy: Path | str) -> None:
+        """Replace the policy, in PlayDead, by a shipped one or by a file that the daemon can read."""
+        is_file = "." in str(policy) or "/" in str(policy)
+        self._order("swap", SWAP_TIMEOUT_S, policy=str(Path(policy).absolute() if is_file else policy))
+
+    def wait_for(self, mode: Mode, timeout_s: float = 30.0) -> DaemonStatus:
+        """Wait until the robot is in `mode` and no longer on its way to or from it."""
+        end_s = time.monotonic() + timeout_s
+        while (status := self.status()).mode != mode or status.transition not in (None, "frozen"):
+            if status.mode == "PlayDead" or time.monotonic() > end_s:
+                raise RunError(f"the robot is in {status.mode}, not {mode}: {status.fault or status.reason}")
+            time.sleep(RENEW_S / 2)
+        return status
+
+    def states(self, *, latest: bool = False) -> Iterator[State]:
+        """Every tick's state, or with `latest` only the newest at each turn. Raises RunError when they stop."""
+        with self._connect(zmq.SUB, self._endpoints[1], conflate=latest) as subscriber:
+            subscriber.subscribe(b"")
+            while subscriber.poll(int(self._timeout_s * 1000)):
+                yield _decode_state(subscriber.recv())
+        raise RunError(f"no state from the daemon for {self._timeout_s:g} s. It has stopped.")
+
+    def _order(self, op: Any, timeout_s: float | None = None, **fields: Any) -> None:
+        if time.monotonic() - self._ticket_s > TICKET_LIFE_S / 2:
+            self.status()
+        self._seq += 1
+        self._call(Call(VERSION, op, self.name, self._seq, self._ticket, **fields), timeout_s)
+
+    def _call(self, call: Call, timeout_s: float | None = None) -> Reply:
+        requests = self._requests = self._requests or self._connect(zmq.DEALER, self._endpoints[0])
+        timeout_s, asked_s = timeout_s or self._timeout_s, time.monotonic()
+        answered = repeated = False
+        try:
+            requests.send(msgspec.msgpack.encode(call))
+            while not requests.poll(int(REPEAT_S * 1000)):
+                if time.monotonic() - asked_s >= timeout_s:
+                    keys = ", and that it allows this client's key" if self._keys else ""
+                    raise RunError(f"no reply from the daemon in {timeout_s:g} s. Check that it is running{keys}.")
+                if call.op in ("estop", "status"):  # a gateway that dies loses them, and they are safe to repeat
+                    repeated = True
+                    requests.send(msgspec.msgpack.encode(call))
+            reply, answered = _decode_reply(requests.recv()), True
+        finally:
+            if repeated or not answered:
+                self._disconnect()  # so that a late reply is not taken for the next call's
+        self._ticket, self._ticket_s = reply.ticket, asked_s
+        if not reply.ok:
+            raise RefusedError(f"{call.op} refused: {reply.reason}")
+        return reply
+
+    def _connect(self, kind: int, endpoint: str, conflate: bool = False) -> zmq.Socket[bytes]:
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+        socket.linger = 0
+        socket.conflate = conflate
+        if self._keys:
+            socket.curve_publickey, socket.curve_secretkey, socket.curve_serverkey = self._keys
+        socket.connect(endpoint)
+        return socket
+
+    def _disconnect(self) -> None:
+        if self._requests is not None:
+            self._requests.close()
+            self._requests = None
+
+
+def _floats(vector: Vector | None) -> tuple[float, ...] | None:
+    return None if vector is None else tuple(map(float, vector))

@@ -1,0 +1,1 @@
+"""The process that does whatever can block: ZeroMQ, the recorder and the journal."""

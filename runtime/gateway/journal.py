@@ -1,0 +1,43 @@
+"""One line on stderr for each change, with its cause. A blocked stderr loses lines and delays nothing."""
+
+import contextlib
+import os
+import queue
+import threading
+
+from gaitd.runtime.messages import Status
+
+MAX_QUEUED_LINES = 256
+CLOSE_TIMEOUT_S = 0.5
+
+
+class Journal:
+    def __init__(self) -> None:
+        self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._status: Status | None = None
+        self._thread = threading.Thread(target=self._write, name="journal", daemon=True)
+        self._thread.start()
+
+    def say(self, text: str) -> None:
+        if self._lines.qsize() < MAX_QUEUED_LINES:
+            self._lines.put(text)
+
+    def note(self, status: Status) -> None:
+        before, self._status = self._status or status, status
+        if status.fault != before.fault:
+            self.say(f"fault: {status.fault}" if status.fault else "fault cleared by reset")
+        if status.penalized != before.penalized:
+            self.say("penalized" if status.penalized else "unpenalized")
+        if (status.mode, status.transition) != (before.mode, before.transition):
+            self.say(f"{before.label} -> {status.label}: {status.reason}")
+
+    def close(self) -> None:
+        self._lines.put(None)
+        self._thread.join(CLOSE_TIMEOUT_S)
+
+    def _write(self) -> None:
+        while (text := self._lines.get()) is not None:
+            # Names come from users' files, and must not forge lines or steer a terminal.
+            line = "".join(character if character.isprintable() else " " for character in text)
+            with contextlib.suppress(OSError):
+                os.write(2, f"gaitd: {line}\n".encode())

@@ -1,0 +1,95 @@
+"""The calls that wait for the control process. It is sent one at a time, so its queue is never long."""
+
+import os
+import socket
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+from gaitd.runtime import link
+from gaitd.runtime.messages import LEASE_S, Request
+from gaitd.runtime.robot import Robot
+from gaitd.runtime.setup import encode_setup, load_setup
+
+MAX_WAITING = 16
+MAX_WAITING_PER_PEER = 2
+ANSWER_TIMEOUT_S = 1.0
+SWAP_TIMEOUT_S = 30.0
+NO_ANSWER = "the control process is not answering"
+
+Respond = Callable[[str | None], None]  # given the refusal, or None
+
+
+@dataclass
+class _Waiting:
+    peer: bytes
+    respond: Respond
+    request: Request | Future[bytes]  # or the setup to swap to, being read
+    expires_s: float
+    id: int | None = None  # once it is sent
+
+
+class Orders:
+    def __init__(self, control: socket.socket, estop_fd: int, first_id: int) -> None:
+        self._control, self._estop_fd, self._next_id = control, estop_fd, first_id
+        self._waiting: deque[_Waiting] = deque()
+        self._stopping: list[tuple[Respond, float]] = []
+        self._reader = ThreadPoolExecutor(1, "reader")
+
+    def submit(self, peer: bytes, request: Request, respond: Respond, now_s: float) -> None:
+        if self._has_room(peer, respond):
+            self._waiting.append(_Waiting(peer, respond, request, now_s + LEASE_S))
+
+    def swap(self, peer: bytes, robot: Robot, policy: str, respond: Respond, now_s: float) -> None:
+        if self._has_room(peer, respond):
+            reading = self._reader.submit(lambda: encode_setup(load_setup(robot, policy)))
+            self._waiting.append(_Waiting(peer, respond, reading, now_s + SWAP_TIMEOUT_S))
+
+    def estop(self, respond: Respond, now_s: float) -> None:
+        os.eventfd_write(self._estop_fd, 1)
+        while self._waiting and self._waiting[-1].id is None:
+            self._waiting.pop().respond("an emergency stop came after it")
+        if len(self._stopping) < MAX_WAITING:
+            self._stopping.append((respond, now_s))
+        else:
+            respond(None)
+
+    def hear(self, answer: tuple[int, str | None] | None, estopped: bool) -> None:
+        if answer and self._waiting and self._waiting[0].id == answer[0]:
+            self._waiting.popleft().respond(answer[1])
+        while estopped and self._stopping:
+            self._stopping.pop()[0](None)
+
+    def advance(self, now_s: float) -> None:
+        while self._stopping and now_s > self._stopping[0][1] + ANSWER_TIMEOUT_S:
+            self._stopping.pop(0)[0](NO_ANSWER)
+        while self._waiting:
+            first = self._waiting[0]
+            refusal = self._send(first) if first.id is None else None
+            if refusal is None and now_s < first.expires_s + ANSWER_TIMEOUT_S:
+                return
+            self._waiting.popleft().respond(refusal or NO_ANSWER)
+
+    def _has_room(self, peer: bytes, respond: Respond) -> bool:
+        mine = sum(waiting.peer == peer for waiting in self._waiting)
+        if mine < MAX_WAITING_PER_PEER and len(self._waiting) < MAX_WAITING:
+            return True
+        respond("too many requests. The daemon serves one a tick: wait for each reply")
+        return False
+
+    def _send(self, waiting: _Waiting) -> str | None:
+        """Returns a refusal if it never can be sent."""
+        if isinstance(waiting.request, Request):
+            sent = link.send(self._control, link.Order(self._next_id, waiting.expires_s, waiting.request))
+        elif not waiting.request.done():
+            return None
+        elif error := waiting.request.exception():
+            return str(error)
+        else:
+            setup_fd = link.memory_file(waiting.request.result())
+            sent = link.send(self._control, link.Order(self._next_id, waiting.expires_s, None), setup_fd)
+            os.close(setup_fd)
+        if sent:
+            waiting.id, self._next_id = self._next_id, self._next_id + 1
+        return None

@@ -1,0 +1,99 @@
+"""Turn the control process's ticks into published states, and into the figures of `status`."""
+
+import os
+
+import numpy as np
+
+from gaitd.kernels.state import JointCommand, RobotState
+from gaitd.runtime.link import Intro
+from gaitd.runtime.messages import Status, Tick
+from gaitd.runtime.setup import Setup
+from gaitd.runtime.wire import VERSION, DaemonStatus, Percentiles, State
+
+WINDOW_TICKS = 3000
+FRESH_S = 0.3
+
+
+class Publisher:
+    def __init__(self, intro: Intro, setup: Setup) -> None:
+        self.intro, self.setup = intro, setup
+        self.latest = Status()
+        self._sensed, self._command = RobotState(len(setup.robot.joints)), JointCommand(len(setup.robot.joints))
+        self._times_us = np.zeros((WINDOW_TICKS, 3))
+        self._max_us = np.zeros(3)
+        self._seen = self._ticks = self._missed_ticks = 0
+        self._percentiles: list[Percentiles] | None = None
+
+    def state(self, tick: Tick, missed_ticks: int, ticket: int) -> State:
+        self.latest = status = tick.status
+        self._ticks, self._missed_ticks = tick.index + 1, missed_ticks
+        times_us = self._times_us[self._seen % WINDOW_TICKS]
+        times_us[:] = tick.compute_ns / 1e3, tick.late_ns / 1e3, tick.cpu_ns / 1e3
+        np.maximum(self._max_us, times_us, out=self._max_us)
+        self._seen += 1
+        self._percentiles = None
+        sensed, command = self._sensed, self._command
+        sensed.data[0], command.data[0] = np.frombuffer(tick.state), np.frombuffer(tick.command)
+        has_position = sensed.position_age_s <= FRESH_S
+        return State(
+            version=VERSION,
+            seq=tick.index,
+            ticket=ticket,
+            control_pid=self.intro.control_pid,
+            policy=self.setup.bundle.name,
+            time_s=float(sensed.time_s),
+            mode=status.mode,
+            transition=status.transition,
+            fault=status.fault,
+            estop=status.estop,
+            penalized=status.penalized,
+            quat_wxyz=sensed.quat_wxyz.tolist(),
+            gyro_body_rad_s=sensed.gyro_body_rad_s.tolist(),
+            accel_body_m_s2=sensed.accel_body_m_s2.tolist(),
+            position_world_m=sensed.position_world_m.tolist() if has_position else None,
+            heading_world_rad=float(sensed.heading_world_rad) if has_position else None,
+            velocity_body_m_s=sensed.velocity_body_m_s.tolist() if sensed.velocity_age_s <= FRESH_S else None,
+            joint_pos_rad=sensed.joint_pos_rad.tolist(),
+            joint_vel_rad_s=sensed.joint_vel_rad_s.tolist(),
+            joint_torque_nm=sensed.joint_torque_nm.tolist(),
+            joint_temperature_c=sensed.joint_temperature_c.tolist(),
+            powered=command.powered,
+            target_rad=command.pos_rad.tolist(),
+            observation=np.frombuffer(tick.observation, np.float32).tolist(),
+            output=np.frombuffer(tick.output, np.float32).tolist(),
+            parameters=dict(zip(self.intro.parameter_names, np.frombuffer(tick.parameters).tolist(), strict=True)),
+            compute_us=tick.compute_ns / 1e3,
+            late_us=tick.late_ns / 1e3,
+            missed_ticks=missed_ticks,
+        )
+
+    def status(self, recording: str | None, recording_problem: str | None) -> DaemonStatus:
+        if self._percentiles is None:  # once a tick, however often clients ask
+            ordered = np.sort(self._times_us[: max(self._seen, 1)], axis=0)
+            columns = ordered[len(ordered) // 2], ordered[len(ordered) * 99 // 100], self._max_us
+            self._percentiles = [Percentiles(*row) for row in np.round(columns, 1).T.tolist()]
+        status, intro, (compute_us, late_us, cpu_us) = self.latest, self.intro, self._percentiles
+        return DaemonStatus(
+            mode=status.mode,
+            transition=status.transition,
+            fault=status.fault,
+            estop=status.estop,
+            penalized=status.penalized,
+            reason=status.reason,
+            ticks=self._ticks,
+            missed_ticks=self._missed_ticks,
+            realtime=intro.realtime,
+            compute_us=compute_us,
+            late_us=late_us,
+            cpu_us=cpu_us,
+            control_pid=intro.control_pid,
+            gateway_pid=os.getpid(),
+            robot=self.setup.robot.name,
+            policy=self.setup.bundle.name,
+            joints=list(self.setup.robot.joints),
+            period_s=intro.period_s,
+            velocity_ranges=intro.velocity_ranges,
+            safe_state=intro.safe_state,
+            recording=recording,
+            recording_problem=recording_problem,
+        )

@@ -1,0 +1,185 @@
+"""The gateway's event loop: ticks from the control process out to clients and the recorder, and calls back in."""
+
+import contextlib
+import os
+import socket
+import time
+from pathlib import Path
+
+import msgspec
+import zmq
+
+from gaitd.runtime import link
+from gaitd.runtime.gateway.admission import Admission
+from gaitd.runtime.gateway.calls import read_call
+from gaitd.runtime.gateway.journal import Journal
+from gaitd.runtime.gateway.options import Descriptors, Options
+from gaitd.runtime.gateway.orders import Orders
+from gaitd.runtime.gateway.publisher import Publisher
+from gaitd.runtime.gateway.sockets import Socket, open_sockets
+from gaitd.runtime.messages import Request, Tick
+from gaitd.runtime.recording.recorder import Recorder
+from gaitd.runtime.setup import decode_setup
+from gaitd.runtime.state_dir import RECORDINGS
+from gaitd.runtime.wire import VERSION, Call, Reply
+
+CALLS_PER_TURN = 32  # then ticks get their turn, so a flood cannot starve them
+TRACKING_PERIOD_S = 0.004
+HEARTBEAT_S = 0.25
+_decode_tick = msgspec.msgpack.Decoder(Tick).decode
+
+
+class Gateway:
+    def __init__(self, options: Options, descriptors: Descriptors, heart_fd: int, restarted: bool) -> None:
+        self._options, self._heart_fd, self._restarted = options, heart_fd, restarted
+        self._control = socket.socket(fileno=descriptors.link)
+        self._control.setblocking(False)
+        self._buffer = bytearray(link.MAX_REPORT_BYTES)
+        self._journal = Journal()
+        self._context: zmq.Context[Socket] = zmq.Context()
+        self._routers, self._publishers = open_sockets(self._context, descriptors, options.remote)
+        self._admission = Admission(time.monotonic())
+        self._orders = Orders(self._control, descriptors.estop, first_id=time.monotonic_ns())
+        self._publisher: Publisher | None = None
+        self._recorder: Recorder | None = None
+        self._recording_problem: str | None = None
+        self._setup_bytes = b""
+        self._tracking = link.Tracking()
+        self._tracking_changed = False
+
+    def run(self) -> None:
+        """Returns when the control process has ended."""
+        poller = zmq.Poller()
+        poller.register(self._control, zmq.POLLIN)
+        link.send(self._control, link.Hello())
+        beat_s = tracked_s = 0.0
+        serving = False
+        try:
+            while True:
+                ready = dict(poller.poll(int(HEARTBEAT_S * 1000)))
+                if self._control.fileno() in ready and self._read_reports() and not serving:
+                    serving = True  # calls wait in their sockets until there is a tick to answer them from
+                    for router in self._routers:
+                        poller.register(router, zmq.POLLIN)
+                for router in self._routers:
+                    if router in ready:
+                        self._read_calls(router)
+                now_s = time.monotonic()
+                self._orders.advance(now_s)
+                if self._tracking_changed and now_s - tracked_s >= TRACKING_PERIOD_S:
+                    self._tracking_changed, tracked_s = not link.send(self._control, self._tracking), now_s
+                if now_s - beat_s >= HEARTBEAT_S:
+                    beat_s = now_s
+                    with contextlib.suppress(BrokenPipeError):  # a killed keeper is no reason to stop serving
+                        os.write(self._heart_fd, b".")
+        except EOFError:
+            self._close()
+
+    def _close(self) -> None:
+        if self._publisher:
+            down = self._publisher.latest.mode == "PlayDead"
+            self._journal.say("stopped" if down else "the control process ended with the motors powered")
+        if self._recorder:
+            self._recorder.close()
+        self._journal.close()
+
+    def _read_reports(self) -> bool:
+        """Returns whether a tick was published."""
+        published = False
+        while True:
+            try:
+                data, setup_fd = link.receive(self._control, self._buffer)
+            except BlockingIOError:
+                return published
+            report = link.decode_report(data)
+            if setup_fd is not None:
+                self._introduce(report, link.read_memory_file(setup_fd))
+                os.close(setup_fd)
+            elif self._publisher:
+                self._publish(self._publisher, report)
+                published = True
+
+    def _introduce(self, intro: link.Intro, setup_bytes: bytes) -> None:
+        if setup_bytes == self._setup_bytes:
+            return
+        setup, options, say = decode_setup(setup_bytes), self._options, self._journal.say
+        if self._publisher:
+            self._publisher.intro, self._publisher.setup = intro, setup
+            lines = [f"policy swapped to {setup.bundle.name}", *setup.bundle.assumptions]
+        elif self._restarted:
+            lines = ["the gateway died or hung, and was restarted"]
+        else:
+            ready = f"ready in PlayDead: {setup.robot.name} with {setup.bundle.name}, in {options.state_dir}"
+            lines = [*setup.bundle.assumptions, *intro.notices, ready]
+        for line in lines:
+            say(line)
+        self._publisher, self._setup_bytes = self._publisher or Publisher(intro, setup), setup_bytes
+        if self._recorder:
+            self._recorder.switch(setup_bytes)
+        elif options.recording_budget_bytes:
+            folder, model = Path(options.state_dir) / RECORDINGS, Path(options.model) if options.model else None
+            self._recorder = Recorder(folder, setup_bytes, options.recording_budget_bytes, model)
+
+    def _publish(self, publisher: Publisher, report: link.Report) -> None:
+        tick = _decode_tick(report.tick)
+        state = link.encode(publisher.state(tick, report.missed_ticks, self._admission.ticket(time.monotonic())))
+        for publishing in self._publishers:
+            publishing.send(state)
+        self._orders.hear(report.answer, tick.status.estop)
+        self._journal.note(tick.status)
+        if self._recorder:
+            self._recorder.append(bytes(report.tick), tick)
+            if (problem := self._recorder.problem) != self._recording_problem:
+                self._recording_problem = problem
+                self._journal.say(problem or "recording again")
+
+    def _read_calls(self, router: Socket) -> None:
+        for _ in range(CALLS_PER_TURN):
+            try:
+                *envelope, data = router.recv_multipart(zmq.NOBLOCK)
+            except zmq.Again:
+                return
+            self._serve(router, envelope, data)
+
+    def _serve(self, router: Socket, envelope: list[bytes], data: bytes) -> None:
+        assert self._publisher is not None
+        seq, now_s = None, time.monotonic()
+
+        def respond(refusal: str | None, **extra: object) -> None:
+            ticket = self._admission.ticket(time.monotonic())
+            reply = msgspec.structs.replace(Reply(VERSION, refusal is None, refusal, seq, ticket), **extra)
+            router.send_multipart([*envelope, link.encode(reply)])
+
+        try:
+            call = read_call(data)
+        except ValueError as error:
+            return respond(str(error))
+        seq = call.seq
+        if call.op == "estop":
+            self._orders.estop(respond, now_s)
+            self._admission.note_estop(now_s)
+        elif call.op == "status":
+            path = self._recorder and self._recorder.path
+            respond(None, status=self._publisher.status(str(path) if path else None, self._recording_problem))
+        elif call.op == "setup":
+            respond(None, setup=self._setup_bytes)
+        elif refusal := self._admission.admit(call, now_s):
+            respond(refusal)
+        elif call.op == "pose":
+            respond(self._track(call, self._publisher.intro.measured, now_s))
+        elif call.op == "swap":
+            self._orders.swap(envelope[0], self._publisher.setup.robot, str(call.policy), respond, now_s)
+        else:
+            self._orders.submit(envelope[0], Request(call.op, call.velocity or (0.0, 0.0, 0.0), call.ball), respond, now_s)
+
+    def _track(self, call: Call, measured: list[str], now_s: float) -> str | None:
+        for name, value in (("position", call.position_world_m), ("velocity", call.velocity_body_m_s)):
+            if value and name in measured:
+                return f'the driver supplies the {name}. To stream it, add `streamed = ["{name}"]` to the robot file'
+        tracking, self._tracking_changed = self._tracking, True
+        if call.position_world_m:
+            tracking.position_world_m, tracking.position_time_s = call.position_world_m, now_s
+            tracking.heading_world_rad = call.heading_world_rad or 0.0
+        if call.velocity_body_m_s:
+            tracking.velocity_body_m_s, tracking.velocity_time_s = call.velocity_body_m_s, now_s
+        return None

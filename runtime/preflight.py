@@ -1,0 +1,49 @@
+"""Build a controller, and refuse it before any motor is powered if it does not fit the robot."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from gaitd.drivers.base import Driver
+from gaitd.kernels.body import Tracked
+from gaitd.kernels.errors import InputError
+from gaitd.kernels.state import Gait
+from gaitd.runtime.controller import Controller
+from gaitd.runtime.robot import Robot
+from gaitd.runtime.setup import Setup
+
+TRIAL_STEPS = 10
+_NAME_OF: dict[Tracked, str] = {"position": "position", "velocity": "linear velocity (base_lin_vel)"}
+
+
+def checked_controller(setup: Setup, driver: Driver) -> Controller:
+    controller = Controller(setup)
+    _check_sensors(setup.robot, controller.policy.needs_to_walk, driver.provides)
+    _try_policy(controller)
+    driver.check_gains(controller.ports.command.kp, controller.ports.command.kd)
+    return controller
+
+
+def _check_sensors(robot: Robot, needs: frozenset[Tracked], measured: Collection[Tracked]) -> None:
+    if missing := sorted(needs.difference(measured, robot.streamed)):
+        raise InputError(
+            f"the policy needs the body's {' and '.join(_NAME_OF[need] for need in missing)}, which robot {robot.name} "
+            f"does not measure. Choose another policy, or stream it from a client and add `streamed = {missing}` "
+            "to the robot file."
+        )
+
+
+def _try_policy(controller: Controller) -> None:
+    """Step it on a robot standing upright. This also brings its code into memory before the first real step."""
+    ports, fresh = controller.ports, controller.snapshot()
+    ports.state.joint_pos_rad = [joint.rise_rad for joint in controller.setup.robot.joints.values()]
+    controller.policy.reset()
+    for step in range(TRIAL_STEPS):
+        ports.intent.gait = Gait.WALK if step else Gait.STAND
+        controller.policy.step()
+        if not (np.isfinite(ports.command.data).all() and np.isfinite(controller.policy.output).all()):
+            raise InputError(
+                f"{controller.setup.bundle.name}: the network gives NaN or infinity for a robot standing upright. "
+                "Export it again, from a checkpoint saved before training diverged."
+            )
+    controller.restore(fresh)
