@@ -45,6 +45,15 @@ def parse_toml(text: str, source: object) -> dict[str, Any]:
         raise InputError(f"{source}: nested too deeply. Check that it is the right file.") from None
 
 
+def check_version(raw: dict[str, Any], newest: int, source: object) -> None:
+    version = {key.casefold(): value for key, value in raw.items()}.get("version")
+    if isinstance(version, int | float) and version > newest:
+        raise InputError(f"{source}: version is {version}, and this gaitd reads up to {newest}. Upgrade gaitd.")
+    if version not in range(1, newest + 1):
+        problem = "missing version" if version is None else f"version is {version!r}"
+        raise InputError(f"{source}: {problem}. Start the file with `version = {newest}`.")
+
+
 def match_name(name: str, known: Iterable[str], what: str, where: object) -> str:
     """The known spelling of `name`, whatever its letter case."""
     names = list(known)

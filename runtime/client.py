@@ -12,7 +12,7 @@ import zmq
 
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.runtime import state_dir as folders
-from gaitd.runtime.messages import Ball, Mode, Vector
+from gaitd.runtime.messages import Ball, Mode, Tick, Vector
 from gaitd.runtime.wire import TICKET_LIFE_S, VERSION, Call, DaemonStatus, Reply, State
 
 if TYPE_CHECKING:
@@ -172,6 +172,10 @@ class Client:
             while subscriber.poll(int(self._timeout_s * 1000)):
                 yield _decode_state(subscriber.recv())
         raise RunError(f"no state from the daemon for {self._timeout_s:g} s. It has stopped.")
+
+    def ticks(self) -> Iterator[Tick]:
+        """Like `states`, in the form that recordings hold."""
+        return (msgspec.msgpack.decode(state.record, type=Tick) for state in self.states())
 
     def _order(self, op: Any, timeout_s: float | None = None, **fields: Any) -> None:
         if time.monotonic() - self._ticket_s > TICKET_LIFE_S / 2:

@@ -14,14 +14,14 @@ import msgspec
 from gaitd.drivers.base import Driver
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.runtime import state_dir
+from gaitd.runtime.controller import Controller
 from gaitd.runtime.desk import Desk
 from gaitd.runtime.gateway.options import STOP_SIGNALS, Descriptors, Options
 from gaitd.runtime.link import MAX_REPORT_BYTES
 from gaitd.runtime.loop import ControlLoop
 from gaitd.runtime.notify import Notifier
-from gaitd.runtime.preflight import checked_controller
+from gaitd.runtime.preflight import check_fit
 from gaitd.runtime.realtime import enter_realtime
-from gaitd.runtime.setup import Setup
 
 GATEWAY_START_S = 60
 GATEWAY_STOP_S = 4
@@ -44,7 +44,13 @@ class Daemon:
             self._link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MAX_REPORT_BYTES)
             descriptors = Descriptors(theirs.fileno(), self._estop_fd, [each.fileno() for each in listeners])
             keeper = subprocess.Popen(
-                [sys.executable, "-P", "-m", "gaitd.runtime.gateway", msgspec.json.encode((self._options, descriptors))],
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "gaitd.runtime.gateway",
+                    msgspec.json.encode((self._options, descriptors)),
+                ],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[descriptors.link, descriptors.estop, *descriptors.listeners],
@@ -59,9 +65,10 @@ class Daemon:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def run(self, setup: Setup, driver: Driver) -> None:
+    def run(self, controller: Controller, driver: Driver) -> None:
         """Returns after a stop signal, with the robot lowered. However it ends, the driver is left in its safe state."""
-        desk = Desk(checked_controller(setup, driver), driver, self._link, self._estop_fd)
+        check_fit(controller, driver)
+        desk = Desk(controller, driver, self._link, self._estop_fd)
         loop = ControlLoop(desk, driver, self._notifier.tick_completed)
         with contextlib.closing(desk), contextlib.closing(driver):
             driver.open()

@@ -14,7 +14,7 @@ from gaitd.kernels.state import RobotState
 from gaitd.runtime import link
 from gaitd.runtime.controller import Controller
 from gaitd.runtime.messages import Request, Tick
-from gaitd.runtime.preflight import checked_controller
+from gaitd.runtime.preflight import check_fit
 from gaitd.runtime.setup import decode_setup, encode_setup
 
 MAX_MESSAGES_PER_TICK = 16
@@ -118,7 +118,8 @@ class Desk:
         return order, setup_fd
 
     def _load(self, setup_fd: int) -> Controller:
-        controller = checked_controller(decode_setup(link.read_memory_file(setup_fd)), self._driver)
+        controller = Controller(decode_setup(link.read_memory_file(setup_fd)))
+        check_fit(controller, self._driver)
         if controller.policy.period_s != (period_s := self.controller.policy.period_s):
             raise InputError(f"the daemon runs every {period_s:g} s, and this policy does not. Restart with --policy")
         return controller

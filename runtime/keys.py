@@ -1,8 +1,8 @@
 """The CURVE keys that guard access over TCP, as ZeroMQ certificate files.
 
-    DIR/server.key, DIR/server.key_secret   the daemon's
-    DIR/allowed/NAME.key                    one for each client that may connect
-    DIR/clients/NAME/                       to be moved to that client's machine
+DIR/server.key, DIR/server.key_secret   the daemon's
+DIR/allowed/NAME.key                    one for each client that may connect
+DIR/clients/NAME/                       to be moved to that client's machine
 """
 
 import os

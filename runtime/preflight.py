@@ -1,4 +1,4 @@
-"""Build a controller, and refuse it before any motor is powered if it does not fit the robot."""
+"""Refuse a policy that does not fit the robot and its driver, before any motor is powered."""
 
 from collections.abc import Collection
 
@@ -10,18 +10,15 @@ from gaitd.kernels.errors import InputError
 from gaitd.kernels.state import Gait
 from gaitd.runtime.controller import Controller
 from gaitd.runtime.robot import Robot
-from gaitd.runtime.setup import Setup
 
 TRIAL_STEPS = 10
 _NAME_OF: dict[Tracked, str] = {"position": "position", "velocity": "linear velocity (base_lin_vel)"}
 
 
-def checked_controller(setup: Setup, driver: Driver) -> Controller:
-    controller = Controller(setup)
-    _check_sensors(setup.robot, controller.policy.needs_to_walk, driver.provides)
+def check_fit(controller: Controller, driver: Driver) -> None:
+    _check_sensors(controller.setup.robot, controller.policy.needs_to_walk, driver.provides)
     _try_policy(controller)
     driver.check_gains(controller.ports.command.kp, controller.ports.command.kd)
-    return controller
 
 
 def _check_sensors(robot: Robot, needs: frozenset[Tracked], measured: Collection[Tracked]) -> None:

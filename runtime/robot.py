@@ -11,7 +11,7 @@ from gaitd.kernels.body import Biped, Joint, NonNegative, Positive, Section, Tra
 from gaitd.kernels.errors import InputError
 from gaitd.kernels.hexapod_body import Hexapod
 from gaitd.policies.base import Anatomy
-from gaitd.policies.files import convert, match_name, parse_toml, read_text, respell
+from gaitd.policies.files import check_version, convert, match_name, parse_toml, read_text, respell
 
 SHIPPED = Path(__file__).parent / "robots"
 FORMAT_VERSION = 1
@@ -97,12 +97,7 @@ def parse_robot(text: str, path: Path) -> Robot:
 def _flatten(text: str, path: Path) -> dict[str, Any]:
     """Apply `base` and `joint_defaults`, and anchor paths, so that the result stands alone."""
     raw = respell(parse_toml(text, path), [*Robot.__struct_fields__, "base", "joint_defaults"], "key", path)
-    if "version" not in raw:
-        raise InputError(f"{path}: missing version. Start the file with `version = {FORMAT_VERSION}`.")
-    if raw["version"] != FORMAT_VERSION:
-        raise InputError(
-            f"{path}: version is {raw['version']!r}, and this gaitd reads {FORMAT_VERSION}. Upgrade gaitd."
-        )
+    check_version(raw, FORMAT_VERSION, path)
     for key in ("policy", "model"):
         if isinstance(raw.get(key), str) and "." in raw[key]:
             raw[key] = str(path.absolute().parent / raw[key])

@@ -1,13 +1,10 @@
 """A robot with its policy: all that a controller is built from, in a form that travels."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
 
-from gaitd.kernels.body import Tracked
 from gaitd.kernels.errors import InputError
-from gaitd.policies.base import Policy
 from gaitd.policies.bundle import Bundle, load_bundle
 from gaitd.runtime.robot import Robot, load_robot
 

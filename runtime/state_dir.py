@@ -53,7 +53,9 @@ def claim(folder: Path) -> Iterator[list[socket.socket]]:
                 listener.listen()
                 listeners.append(listener)
         except BlockingIOError:
-            raise InputError(f"{folder}: another daemon is using it. Stop that one, or pass another --state-dir.") from None
+            raise InputError(
+                f"{folder}: another daemon is using it. Stop that one, or pass another --state-dir."
+            ) from None
         except OSError as error:
             raise InputError(f"{folder}: {error.strerror}. Pass a --state-dir that you can write to.") from None
         with contextlib.suppress(OSError):  # without this signpost, clients only need --state-dir
@@ -102,5 +104,7 @@ def find_daemon(folder: Path | None) -> Path:
         return folder
     first, *others = running_daemons()
     if others:
-        raise InputError(f"several daemons are running. Pass --state-dir with one of: {', '.join(map(str, [first, *others]))}")
+        raise InputError(
+            f"several daemons are running. Pass --state-dir with one of: {', '.join(map(str, [first, *others]))}"
+        )
     return first

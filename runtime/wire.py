@@ -101,3 +101,4 @@ class State(Struct):
     compute_us: float
     late_us: float
     missed_ticks: int  # since the start
+    record: bytes  # the whole tick, encoded as in a recording

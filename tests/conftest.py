@@ -16,3 +16,11 @@ def reference():
     if not folder.is_dir():
         pytest.skip("the published networks and makers' models (../shared/reference) are absent")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_state_home(tmp_path_factory):
+    """Keep the tests' daemons apart from any that the user is running."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state-home")))
+        yield

@@ -24,7 +24,7 @@ class Publisher:
         self._seen = self._ticks = self._missed_ticks = 0
         self._percentiles: list[Percentiles] | None = None
 
-    def state(self, tick: Tick, missed_ticks: int, ticket: int) -> State:
+    def state(self, tick: Tick, record: bytes, missed_ticks: int, ticket: int) -> State:
         self.latest = status = tick.status
         self._ticks, self._missed_ticks = tick.index + 1, missed_ticks
         times_us = self._times_us[self._seen % WINDOW_TICKS]
@@ -65,6 +65,7 @@ class Publisher:
             compute_us=tick.compute_ns / 1e3,
             late_us=tick.late_ns / 1e3,
             missed_ticks=missed_ticks,
+            record=record,
         )
 
     def status(self, recording: str | None, recording_problem: str | None) -> DaemonStatus:

@@ -121,14 +121,15 @@ class Gateway:
             self._recorder = Recorder(folder, setup_bytes, options.recording_budget_bytes, model)
 
     def _publish(self, publisher: Publisher, report: link.Report) -> None:
-        tick = _decode_tick(report.tick)
-        state = link.encode(publisher.state(tick, report.missed_ticks, self._admission.ticket(time.monotonic())))
+        record, ticket = bytes(report.tick), self._admission.ticket(time.monotonic())
+        tick = _decode_tick(record)
+        state = link.encode(publisher.state(tick, record, report.missed_ticks, ticket))
         for publishing in self._publishers:
             publishing.send(state)
         self._orders.hear(report.answer, tick.status.estop)
         self._journal.note(tick.status)
         if self._recorder:
-            self._recorder.append(bytes(report.tick), tick)
+            self._recorder.append(record, tick)
             if (problem := self._recorder.problem) != self._recording_problem:
                 self._recording_problem = problem
                 self._journal.say(problem or "recording again")
@@ -170,7 +171,9 @@ class Gateway:
         elif call.op == "swap":
             self._orders.swap(envelope[0], self._publisher.setup.robot, str(call.policy), respond, now_s)
         else:
-            self._orders.submit(envelope[0], Request(call.op, call.velocity or (0.0, 0.0, 0.0), call.ball), respond, now_s)
+            self._orders.submit(
+                envelope[0], Request(call.op, call.velocity or (0.0, 0.0, 0.0), call.ball), respond, now_s
+            )
 
     def _track(self, call: Call, measured: list[str], now_s: float) -> str | None:
         for name, value in (("position", call.position_world_m), ("velocity", call.velocity_body_m_s)):

@@ -1,7 +1,7 @@
 """What the subcommands share: their result, and their common arguments."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -44,7 +44,7 @@ def add_policy(parser: ArgumentParser) -> None:
     parser.add_argument("--policy", metavar="F", help="a manifest, an ONNX file or a shipped policy's name")
 
 
-def add_model(parser: ArgumentParser) -> None:
+def add_model(parser: _ActionsContainer) -> None:
     parser.add_argument("--model", metavar="F", type=Path, help="a MuJoCo model, with joints matched by name")
 
 

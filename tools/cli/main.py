@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import importlib
+import io
 import json
 import re
 import sys
@@ -66,6 +67,8 @@ class Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     as_json = "--json" in words
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         # Whatever a command prints on its way must not spoil the one JSON object.
         with contextlib.redirect_stdout(sys.stderr) if as_json else contextlib.nullcontext():
@@ -89,7 +92,7 @@ def _dispatch(words: list[str]) -> Outcome:
     top = Parser(prog="gaitd", epilog=f"commands:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter)
     top.add_argument("command", choices=COMMANDS, metavar="COMMAND", type=str.lower)
     name = top.parse_args(words[:1] or ["--help"]).command
-    parser = Parser(prog=f"gaitd {name}", description=COMMANDS[name])
+    parser = Parser(prog=f"gaitd {name}", description=COMMANDS[name], formatter_class=top.formatter_class)
     parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
     try:
         module = importlib.import_module(f"gaitd.cli.commands.{name}{'_' * (name == 'import')}")

@@ -1,0 +1,109 @@
+"""`gaitd ctl`: send the daemon one request, and print its status."""
+
+import math
+from argparse import ArgumentParser, Namespace
+
+import msgspec
+
+from gaitd.cli.command import Outcome, add_daemon, connect, number, positive
+from gaitd.kernels.errors import InputError, RunError
+from gaitd.runtime.client import Client
+from gaitd.runtime.messages import mode_label
+from gaitd.runtime.state_dir import running_daemons
+from gaitd.runtime.wire import DaemonStatus, Percentiles
+
+# Each request, the arguments that it takes, and what it does.
+REQUESTS = {
+    "status": ("", "mode, fault and timing"),
+    "stand": ("", "rise from PlayDead"),
+    "walk": ("VX VY YAW", "m/s forward, m/s left and rad/s, for --seconds or until interrupted"),
+    "stop": ("", "end the walk, and stand"),
+    "playdead": ("", "stop, lower the robot, then switch the motors off"),
+    "estop": ("", "switch the motors off now; a standing robot falls"),
+    "reset": ("", "clear a fault or an emergency stop"),
+    "penalize": ("", "stop, and freeze after two seconds"),
+    "unpenalize": ("", "resume balancing"),
+    "swap": ("POLICY", "replace the policy, in PlayDead"),
+}
+
+
+def configure(parser: ArgumentParser) -> None:
+    listing = (f"  {f'{name} {takes}':<16} {does}" for name, (takes, does) in REQUESTS.items())
+    parser.epilog = "requests:\n" + "\n".join(listing)
+    parser.add_argument("request", metavar="REQUEST", choices=REQUESTS, type=str.lower)
+    parser.add_argument("values", metavar="VALUE", nargs="*")
+    parser.add_argument("--seconds", metavar="S", type=positive, help="how long to walk")
+    parser.add_argument("--no-wait", action="store_true", help="return once stand, stop or playdead is accepted")
+    add_daemon(parser)
+
+
+def run(args: Namespace) -> Outcome:
+    takes = REQUESTS[args.request][0]
+    if len(args.values) != len(takes.split()):
+        raise InputError(f"{args.request} takes {takes or 'no values'}. See `gaitd ctl --help`.")
+    if args.seconds and args.request != "walk":
+        raise InputError("--seconds is only for walk. Leave it out.")
+    values = args.values if args.request == "swap" else _numbers(args.values, takes)
+    if args.request == "estop" and not (args.state_dir or args.connect):
+        return _estop_all()
+    with connect(args) as client:
+        try:
+            _send(client, args, values)
+        except RunError as error:
+            return _outcome(client.status(), str(error))
+        return _outcome(client.status())
+
+
+def _numbers(words: list[str], names: str) -> list[float]:
+    try:
+        return [number(word) for word in words]
+    except Exception:
+        raise InputError(f"{names} must be numbers, such as 0.5. Found: {' '.join(words)}") from None
+
+
+def _send(client: Client, args: Namespace, values: list[float]) -> None:
+    match args.request:
+        case "walk":
+            client.walk_for(values[0], values[1], values[2], args.seconds or math.inf)
+        case "swap":
+            client.swap_policy(args.values[0])
+        case "stand" | "stop" | "playdead":
+            getattr(client, args.request)(wait=not args.no_wait)
+        case "estop" | "reset" | "penalize" | "unpenalize":
+            getattr(client, args.request)()
+
+
+def _estop_all() -> Outcome:
+    """This is no moment to ask which daemon was meant."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    def estop(folder: object) -> DaemonStatus:
+        with Client(str(folder)) as client:
+            client.estop()
+            return client.status()
+
+    folders = running_daemons()
+    with ThreadPoolExecutor(len(folders)) as pool:  # so that a stuck daemon does not hold up the others
+        stopping = [pool.submit(estop, folder) for folder in folders]
+    outcomes = [_outcome(each.result()) for each in stopping]
+    return Outcome(outcomes[0].data, "\n\n".join(outcome.text for outcome in outcomes))
+
+
+def _outcome(status: DaemonStatus, error: str | None = None) -> Outcome:
+    data = msgspec.to_builtins(status)
+    if error:
+        return Outcome(data | {"error": error}, f"gaitd: {error}", ok=False)
+    rows = {
+        status.robot: f"{mode_label(status.mode, status.transition)}{', penalized' * status.penalized}",
+        "fault": status.fault and f"{status.fault} (needs `gaitd ctl reset`)",
+        "policy": status.policy,
+        "ticks": f"{status.ticks}, {status.missed_ticks} missed, {'' if status.realtime else 'NOT '}real time",
+        "compute": _show(status.compute_us),
+        "wake-up": _show(status.late_us),
+        "recording": status.recording_problem or status.recording,
+    }
+    return Outcome(data, "\n".join(f"{name:<10} {text}" for name, text in rows.items() if text))
+
+
+def _show(times_us: Percentiles) -> str:
+    return f"p50 {times_us.p50:.0f} us, p99 {times_us.p99:.0f} us, max {times_us.max:.0f} us"

@@ -1,0 +1,86 @@
+"""`gaitd run`: the daemon."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gaitd.cli.command import Outcome, add_model, add_policy, add_robot, add_state_dir, number
+from gaitd.kernels.errors import InputError
+from gaitd.runtime.gateway.options import Options, Remote
+
+if TYPE_CHECKING:
+    from gaitd.drivers.base import Driver
+    from gaitd.runtime.robot import Robot
+
+MIN_RECORDING_MB = 8
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_robot(parser)
+    add_policy(parser)
+    add_state_dir(parser)
+    parser.add_argument("--dry-run", action="store_true", help="run everything, and never power a motor")
+    parser.add_argument(
+        "--recording-mb", metavar="N", type=number, default=2048, help="disk for recordings (default: 2048; 0: none)"
+    )
+    simulation = parser.add_argument_group("simulation")
+    simulation.add_argument("--sim", action="store_true", help="drive a simulated robot")
+    add_model(simulation)
+    simulation.add_argument("--terrain", metavar="T", help="flat (default), planks, planks:CM, ramps, stairs or debris")
+    remote = parser.add_argument_group("other machines")
+    remote.add_argument("--listen", metavar="HOST:PORT", help="also serve over TCP, on PORT and PORT+1")
+    remote.add_argument("--keys", metavar="DIR", type=Path, help="the folder from `gaitd keys`; --listen needs it")
+
+
+def run(args: Namespace) -> Outcome:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # read when NumPy loads; its idle threads spin and take memory
+    from gaitd.runtime.controller import Controller
+    from gaitd.runtime.daemon import Daemon
+    from gaitd.runtime.robot import load_robot
+    from gaitd.runtime.setup import load_setup
+    from gaitd.runtime.state_dir import default_state_dir
+
+    robot = load_robot(args.robot)
+    if not args.sim and not robot.buses:
+        raise InputError(f"{args.robot} has no bus. Add --sim, or describe your hardware with `gaitd init`.")
+    if not args.sim and args.terrain:
+        raise InputError("--terrain is for the simulator. Add --sim.")
+    if args.sim and args.dry_run:
+        raise InputError("--dry-run is for hardware, and --sim has no motors. Give one of them.")
+    if args.recording_mb and not args.recording_mb >= MIN_RECORDING_MB:
+        raise InputError(f"--recording-mb: give at least {MIN_RECORDING_MB}, or 0 to record nothing.")
+    options = Options(
+        str((args.state_dir or default_state_dir(robot.name)).absolute()),
+        int(min(args.recording_mb, 1e9) * (1 << 20)),
+        args.model and str(args.model.absolute()),
+        _remote(args),
+    )
+    with Daemon(options) as daemon:
+        controller = Controller(load_setup(robot, args.policy))
+        daemon.run(controller, _driver(args, robot, controller.policy.period_s))
+    return Outcome({"stopped": True})
+
+
+def _remote(args: Namespace) -> Remote | None:
+    if not (args.listen or args.keys):
+        return None
+    if not (args.listen and args.keys):
+        raise InputError(
+            "TCP is always encrypted, so --listen and --keys go together. `gaitd keys DIR` makes the keys."
+        )
+    from gaitd.runtime.client import split_address
+    from gaitd.runtime.keys import server_keys
+
+    server_keys(args.keys)
+    return Remote(*split_address(args.listen), str(args.keys.absolute()))
+
+
+def _driver(args: Namespace, robot: "Robot", period_s: float) -> "Driver":
+    if args.sim:
+        from gaitd.sim_bridge.process import SimProcessDriver
+
+        return SimProcessDriver(robot, args.model, args.terrain or "flat", period_s=period_s)
+    from gaitd.drivers.assembly import build_driver
+
+    return build_driver(robot.joints, robot.buses, robot.imu, period_s, dry_run=args.dry_run)
