@@ -1,0 +1,79 @@
+"""`gaitd doctor`: check the computer, the policy, the buses and the sensors, with torque off."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from gaitd.cli.bringup.checkup import DEFAULT_PERIOD_S, check_computer, check_policy, check_sensors
+from gaitd.cli.command import Outcome, add_policy, add_robot
+from gaitd.drivers.assembly import build_driver
+from gaitd.drivers.device import Finding
+from gaitd.kernels.errors import InputError
+from gaitd.runtime.robot import Robot, load_robot
+from gaitd.runtime.setup import load_setup
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_robot(parser)
+    add_policy(parser)
+
+
+def run(args: Namespace) -> Outcome:
+    robot = load_robot(args.robot)
+    if robot.buses:
+        try:
+            build_driver(robot.joints, robot.buses, robot.imu, DEFAULT_PERIOD_S)
+        except InputError as error:
+            raise InputError(f"{args.robot}: {error}") from None
+        print("Torque stays off. Keep the robot upright and still.\n")
+    console = Console(highlight=False)
+    findings = []
+    for finding in _examine(robot, args.policy):
+        findings.append(finding)
+        console.print(_row(finding))
+    failed = sum(not finding.ok for finding in findings)
+    if failed:
+        summary = f"{failed} of {len(findings)} checks failed."
+    elif robot.buses:
+        summary = f"All {len(findings)} checks passed. Only `gaitd calibrate` can see a flipped joint or a turned IMU."
+    else:
+        summary = f"All {len(findings)} checks passed. {robot.name} has no buses, so it runs only with --sim."
+    data = {"failed": failed, "findings": [finding._asdict() | {"ok": finding.ok} for finding in findings]}
+    return Outcome(data, f"\n{summary}", ok=not failed)
+
+
+def _examine(robot: Robot, policy: str | None) -> Iterator[Finding]:
+    yield from check_computer()
+    period_s = DEFAULT_PERIOD_S
+    try:
+        setup = load_setup(robot, policy)
+    except InputError as error:  # the hardware can be checked before there is a policy
+        yield Finding("fit", "policy", "cannot be loaded", str(error))
+    else:
+        finding, period_s = check_policy(setup)
+        yield finding
+        for assumption in setup.bundle.assumptions:
+            yield Finding("assumed", "policy", assumption)
+    if not robot.buses:
+        return
+    fixes = []
+    for finding in build_driver(robot.joints, robot.buses, robot.imu, period_s, dry_run=True).diagnose():
+        fixes += [] if finding.ok else [finding.fix]
+        yield finding
+    for finding in check_sensors(robot, period_s):
+        repeated = any(fix in finding.fix for fix in fixes)
+        yield finding._replace(fix="Fix the failures above first.") if repeated else finding
+
+
+def _row(finding: Finding) -> Table:
+    row = Table.grid(padding=(0, 1))
+    for width in (4, 12, 14, None):
+        row.add_column(width=width, overflow="fold")
+    words = Text(finding.detail)  # Text, so that brackets in users' names are not read as markup
+    if not finding.ok:
+        words.append(f"\nfix: {finding.fix}", "bold")
+    row.add_row(Text("ok", "green") if finding.ok else Text("FAIL", "bold red"), Text(finding.device), Text(finding.check), words)
+    return row
