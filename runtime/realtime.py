@@ -7,7 +7,7 @@ import sys
 
 from gaitd.kernels.clock import lock_memory
 
-PRIORITY = 45  # below the kernel's interrupt threads at 50, which deliver the sensors' bytes
+PRIORITY = 48  # below the kernel's interrupt threads at 50, which deliver the sensors' bytes
 MIN_LOCKED_BYTES = 2 << 30  # of address space; a tighter limit would make a later allocation fail
 _GIL_SWITCH_S = 0.0005  # how long another thread of this process can keep the loop waiting
 

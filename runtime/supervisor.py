@@ -14,6 +14,8 @@ FREEZE_AFTER_S = 2.0
 STEADY_S = 1.0  # standing still, before lowering
 MAX_FINISH_S = 3.0  # for the policy to get its feet down
 REST_S = 0.3  # in the lowered pose, before power goes off
+IN_PLACE_SHARE = 0.1  # of the policy's range: a walk this slow counts as walking in place
+MIN_IN_PLACE_S = 0.2  # at zero velocity, however long the robot has walked in place already
 MAX_BALL_INPUT = 100.0
 STILL: Vector = (0.0, 0.0, 0.0)
 
@@ -39,6 +41,7 @@ class SupervisorState(Struct):
     reason: str = "started"
     lease_s: float = 0.0  # left of the last walk request
     velocity: Vector = STILL
+    in_place_ticks: int | None = None  # None while the walk is faster than that
     ball: Ball | None = None
     penalized: bool = False
     penalized_ticks: int = 0
@@ -79,8 +82,7 @@ class Supervisor:
         else:
             state.devices_answered = True
         refusal = None if request is None else self._handle(request)
-        if state.phase != "walking" or not state.lease_s:
-            self._advance()
+        self._advance()
         return refusal
 
     def latch(self, cause: str, response: int) -> None:
@@ -156,6 +158,8 @@ class Supervisor:
             return refusal
         if request.ball is not None and (refusal := self._check_ball(request.ball)):
             return refusal
+        if request.velocity != state.velocity or state.phase != "walking":
+            state.in_place_ticks = (state.in_place_ticks or 0) if self._is_in_place(request.velocity) else None
         state.lease_s, state.velocity, state.ball = LEASE_S, request.velocity, request.ball
         return None
 
@@ -165,6 +169,10 @@ class Supervisor:
             if not low <= value <= high and value != 0:
                 return f"{name} {value:g} is outside the policy's range of {low:g} to {high:g}"
         return None
+
+    def _is_in_place(self, velocity: Vector) -> bool:
+        ranges = zip(velocity, self._policy.velocity_ranges, strict=True)
+        return all(abs(value) <= IN_PLACE_SHARE * max(-low, high) for value, (low, high) in ranges)
 
     def _check_ball(self, ball: Ball) -> str | None:
         if not self._policy.takes_ball:
@@ -187,8 +195,12 @@ class Supervisor:
     def _advance(self) -> None:
         state, motion = self.state, self._robot.motion
         match state.phase:
+            case "walking" if state.lease_s:
+                if state.in_place_ticks is not None:
+                    state.in_place_ticks += state.velocity_reached
             case "standing" | "braking" | "stepping" | "finishing" if state.lease_s:
                 state.reason = "walk requested"
+                state.in_place_ticks = state.in_place_ticks and 0
                 self._enter("walking")
             case "standing" if state.going_down and self._lasted(STEADY_S):
                 self._enter("lowering")
@@ -201,7 +213,7 @@ class Supervisor:
                 self._enter("braking")
             case "braking" if state.velocity_reached:
                 self._enter("stepping")
-            case "stepping" if self._lasted(motion.walk_in_place_s):
+            case "stepping" if self._lasted(self._in_place_left_s()):
                 self._enter("finishing")
             case "finishing" if self._policy.finished() or self._lasted(MAX_FINISH_S):
                 self._enter("standing")
@@ -214,6 +226,11 @@ class Supervisor:
                 self._enter("standing")
             case "lowering" if self._lasted(motion.lower_s + REST_S):
                 self._power_down()
+
+    def _in_place_left_s(self) -> float:
+        """A client that held the robot on a spot has done the walking in place, and more would only let it drift."""
+        needed_s, done_s = self._robot.motion.walk_in_place_s, (self.state.in_place_ticks or 0) * self._policy.period_s
+        return max(needed_s - done_s, min(needed_s, MIN_IN_PLACE_S))
 
     def _end_walk(self, reason: str) -> None:
         state = self.state

@@ -1,0 +1,53 @@
+# `make demo` and `make test` set up all that they need in .venv, given Python 3.11 or later and a C compiler.
+PYTHON ?= python3
+ROBOT ?= hexapod
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+SOURCES := pyproject.toml setup.py $(wildcard kernels/*.pyx kernels/*.pxd)
+export OMP_NUM_THREADS := 1
+export OPENBLAS_NUM_THREADS := 1
+
+.PHONY: demo test test-all lint bench
+
+demo: .venv/.sim
+	$(BIN)/gaitd demo $(ROBOT)
+
+test: .venv/.dev
+	$(BIN)/pytest -n 2 -m "not system"
+
+# These also need Chromium, systemd-analyze, unshare and the right to make namespaces: see .ci/run.
+test-all: test .venv/.system .venv-hebi/.ready
+	$(BIN)/pytest -n 2 -m system
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/cython-lint kernels
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.sim: $(SOURCES) | $(BIN)/pip
+	@echo "Installing gaitd and the simulator in .venv, which takes a minute or two"
+	$(PIP) -e ".[sim]"
+	touch $@
+
+.venv/.dev: $(SOURCES) | $(BIN)/pip
+	@echo "Installing gaitd and its development tools in .venv, which takes a few minutes"
+	$(PIP) -e ".[dev]"
+	touch $@ .venv/.sim
+
+.venv/.system: .venv/.dev
+	$(PIP) -e ".[dev,ray,booster-emulator]"
+	touch $@
+
+# HEBI's library needs NumPy 1, so it gets an environment of its own.
+.venv-hebi/.ready: .venv/.system
+	$(PYTHON) -m venv .venv-hebi
+	.venv-hebi/bin/python -m pip install --quiet --disable-pip-version-check -e ".[hebi,sim]" pytest hypothesis msgpack
+	touch $@
