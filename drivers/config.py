@@ -8,7 +8,6 @@ from gaitd.kernels.body import Angle, Positive, Section
 
 Baud = Annotated[int, Meta(ge=1200, le=12_000_000)]
 Port = Annotated[str, Meta(min_length=1, max_length=1024, pattern=r"^[^\x00]*$")]
-Address = Annotated[str, Meta(pattern=r"^\d{1,3}(\.\d{1,3}){3}$")]
 # Long enough to ride through two missed ticks, and short enough to act within 200 ms.
 Timeout = Annotated[float, Meta(ge=0.06, le=0.18)]
 
@@ -65,7 +64,7 @@ class BridgedBus(Tagged, frozen=True, kw_only=True):
 
 
 class Booster(BridgedBus, frozen=True, kw_only=True, tag="booster"):
-    address: Address = "127.0.0.1"  # this computer's own, on the robot's network
+    address: str = "127.0.0.1"  # this computer's own, on the robot's network
     domain: Annotated[int, Meta(ge=0, le=232)] = 0  # of DDS
     emulated: bool = False  # set by `gaitd emulate`: refuse to run where a real robot could be reached
 
@@ -77,7 +76,7 @@ class Lola(BridgedBus, frozen=True, kw_only=True, tag="lola"):
 
 class Hebi(BridgedBus, frozen=True, kw_only=True, tag="hebi"):
     family: Annotated[str, Meta(pattern=r"^[^\x00*?]{1,64}$")]
-    interfaces: tuple[Address, ...] = ()  # this computer's addresses to search from; by default, all
+    interfaces: tuple[str, ...] = ()  # this computer's addresses to search from; by default, all
     emulator: Port | None = None  # set by `gaitd emulate`: its socket, used in place of the network
 
 

@@ -44,6 +44,7 @@ class BoosterRobot(BridgedDevice[Booster]):
     def __init__(self, name: str, config: Booster, joints: Mapping[str, Joint], period_s: float) -> None:
         super().__init__(name, config, joints, period_s)
         slots_of(joints)
+        self.require_addresses("address", config.address)
         self.require_control("impedance", "a Booster's motors take kp and kd, so their torque must be limited")
 
 

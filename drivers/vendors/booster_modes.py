@@ -1,4 +1,4 @@
-"""A Booster obeys joint commands only in custom mode. Each call about modes can block for 5 s, so a thread makes them."""
+"""A Booster obeys joint commands only in custom mode. Calls about modes can block for 5 s, so a thread makes them."""
 
 import contextlib
 import math

@@ -7,6 +7,7 @@ a timeout to robots that have none.
 
 import contextlib
 import importlib.util
+import ipaddress
 import os
 import socket
 import subprocess
@@ -61,6 +62,16 @@ class BridgedDevice(Device[Config]):
         for name, joint in self.joints.items():
             if joint.control != kind:
                 raise InputError(f'joints.{name}.control: {reason}. Set it to "{kind}".')
+
+    def require_addresses(self, key: str, *addresses: str) -> None:
+        for address in addresses:
+            try:
+                ipaddress.IPv4Address(address)
+            except ValueError:
+                raise InputError(
+                    f"{self.name}.{key}: {address[:50]!r} is not an IPv4 address. "
+                    "Give this computer's own, which `ip -brief address` shows."
+                ) from None
 
     def open(self) -> None:
         if self.library and importlib.util.find_spec(self.library) is None:

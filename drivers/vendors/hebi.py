@@ -53,6 +53,7 @@ class HebiRobot(BridgedDevice[Hebi]):
     def __init__(self, name: str, config: Hebi, joints: Mapping[str, Joint], period_s: float) -> None:
         super().__init__(name, config, joints, period_s)
         module_names(joints)
+        self.require_addresses("interfaces", *config.interfaces)
         self.require_control("position", "HEBI modules use the gains stored in them, not kp and kd")
 
 

@@ -47,8 +47,8 @@ class Link(ABC, Generic[Config]):
     def receive(self, now_s: float) -> bool:
         """Move what has arrived into `readings`, and say whether anything has. Reconnect if need be."""
 
-    def await_sample(self, timeout_s: float = CONNECT_TIMEOUT_S) -> bool:
-        deadline_s = time.monotonic() + timeout_s
+    def await_sample(self, timeout_s: float | None = None) -> bool:
+        deadline_s = time.monotonic() + (timeout_s or CONNECT_TIMEOUT_S)
         while not self.receive(now_s := time.monotonic()):
             if now_s > deadline_s:
                 return False

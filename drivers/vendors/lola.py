@@ -114,8 +114,8 @@ class LolaRobot(BridgedDevice[Lola]):
         for name, kp in zip(self.joints, targets.kp.tolist(), strict=True):
             if kp > self.config.full_stiffness_kp:
                 raise InputError(
-                    f"joints.{name}: a kp of {kp:g} is more than full stiffness, which is {self.config.full_stiffness_kp:g}."
-                    f" Lower it, or raise {self.name}.full_stiffness_kp."
+                    f"joints.{name}: a kp of {kp:g} is beyond full stiffness ({self.config.full_stiffness_kp:g}). "
+                    f"Lower it, or raise {self.name}.full_stiffness_kp."
                 )
 
 

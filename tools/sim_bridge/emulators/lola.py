@@ -1,4 +1,4 @@
-"""A NAO V6 behind LoLA's socket. When answers stop it keeps the last one, which is the worst that the real one might do."""
+"""A NAO V6 behind LoLA's socket. When answers stop it keeps the last one, the worst that the real one might do."""
 
 import math
 import socket

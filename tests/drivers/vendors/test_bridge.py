@@ -1,0 +1,136 @@
+"""The bridge as a watchdog, and what happens when it is the one that fails."""
+
+import os
+import signal
+import socket
+import threading
+
+import numpy as np
+import pytest
+
+from gaitd.drivers.vendors.bridge import Bridge
+from gaitd.drivers.vendors.bridged import RECOVER
+from gaitd.drivers.vendors.link import Link
+from gaitd.kernels.body import ActuatorError
+from gaitd.kernels.state import JointCommand
+from gaitd.kernels.wiring import Readings
+from tests.support.rigs import Loop, driver_for, emulated
+from tests.support.vendors import VENDOR_ROBOT, small_robot, wait_for
+
+
+class NotedLink(Link):
+    identity = "noted"
+    powered = False
+
+    def open(self):
+        pass
+
+    def receive(self, now_s):
+        return True
+
+    def send(self, targets, now_s):
+        self.powered = targets.powered
+
+    def close(self):
+        pass
+
+
+def test_silence_latches_the_safe_state_until_a_reset():
+    robot, command, sample = small_robot("lola"), JointCommand(3), Readings(3)
+    command.set_powered(True)
+    link = NotedLink(robot.buses["robot"], robot.joints, False)
+    control, end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
+    bridge = Bridge(end, link)
+
+    def step(now_s, *messages):
+        for message in messages:
+            control.send(message)
+        assert bridge.step(now_s)
+        control.recv_into(sample.data)
+        return link.powered, set(sample.error)
+
+    with control, end:
+        assert step(1.0, command.data) == (True, {0})
+        assert step(1.099) == (True, {0})
+        assert step(1.101) == (False, {ActuatorError.TIMED_OUT})
+        assert step(1.12, command.data) == (False, {ActuatorError.TIMED_OUT})
+        assert step(1.14, RECOVER) == (False, {0})
+        assert step(1.16, command.data) == (True, {0})
+
+
+@pytest.fixture(params=[VENDOR_ROBOT])
+def rig(request):
+    with emulated(request.param()) as rig:
+        yield rig
+
+
+def stiff(rig):
+    return rig.body.plant.command.kp > 0
+
+
+def power(loop, rig):
+    loop.power()
+    loop.until(lambda: stiff(rig).all())
+
+
+def test_a_stalled_loop_finds_the_robot_safe_and_must_reset(rig):
+    with Loop(rig.robot) as loop:
+        power(loop, rig)
+        wait_for(lambda: not stiff(rig).any())
+        loop.until(lambda: (loop.state.joint_error == ActuatorError.TIMED_OUT).all())
+        loop.tick(10)
+        assert not stiff(rig).any()
+        loop.command.set_powered(False)
+        loop.tick()
+        loop.driver.recover()
+        loop.until(lambda: not loop.state.joint_error.any())
+        power(loop, rig)
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "hung"])
+def test_a_failed_bridge_is_replaced_and_the_robot_made_safe(rig, number):
+    with Loop(rig.robot) as loop:
+        power(loop, rig)
+        os.kill(loop.driver.devices[0].bridge_pid, number)
+        loop.until(lambda: loop.state.joint_age_s.min() > 0.1)
+        loop.command.set_powered(False)  # as the controller does on stale samples
+        loop.until(lambda: loop.fresh() and not stiff(rig).any())
+        power(loop, rig)
+
+
+def test_the_stop_hook_makes_the_robot_safe_after_everything_was_killed(rig):
+    with Loop(rig.robot) as loop:
+        power(loop, rig)
+        os.kill(loop.driver.devices[0].bridge_pid, signal.SIGKILL)
+    assert stiff(rig).all() or rig.robot.buses["robot"].protocol == "hebi"
+    driver_for(rig.robot).make_safe()
+    wait_for(lambda: not stiff(rig).any())
+
+
+def test_the_makers_library_starts_no_thread_here_and_ignores_the_daemons_signals(rig):
+    threads = threading.active_count(), len(os.listdir("/proc/self/task"))  # noqa: PTH208
+    with Loop(rig.robot) as loop:
+        pid = loop.driver.devices[0].bridge_pid
+        os.kill(pid, signal.SIGTERM)
+        os.kill(pid, signal.SIGINT)
+        power(loop, rig)
+        assert loop.driver.devices[0].bridge_pid == pid
+        assert (threading.active_count(), len(os.listdir("/proc/self/task"))) == threads  # noqa: PTH208
+
+
+def test_each_motor_gets_its_own_gain(rig):
+    with Loop(rig.robot) as loop:
+        power(loop, rig)
+        assert rig.body.plant.command.kp == pytest.approx([20, 30, 40])
+        assert rig.body.plant.command.kd == pytest.approx([0.5, 1.0, 1.5])
+
+
+def test_late_split_lost_and_repeated_replies_are_ridden_through(rig):
+    with Loop(rig.robot) as loop:
+        rig.faults.drop = rig.faults.delay = rig.faults.split = rig.faults.duplicate = 0.1
+        loop.power([0.1, 0.2, 0.3])
+        loop.until(lambda: np.allclose(loop.state.joint_pos_rad, [0.1, 0.2, 0.3], atol=0.004))
+        for _ in range(50):
+            loop.tick()
+            assert loop.state.joint_pos_rad == pytest.approx([0.1, 0.2, 0.3], abs=0.004)
+        loop.until(loop.fresh)

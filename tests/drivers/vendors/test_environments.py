@@ -1,0 +1,38 @@
+"""Run the contract and this folder's tests again for Booster and for HEBI, each where it is safe and can be imported."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.system
+ROOT = Path(__file__).parents[3]
+HEBI_PYTHON = ROOT / ".venv-hebi" / "bin" / "python"
+# Root keeps its right to real-time scheduling by not entering a user namespace.
+UNSHARE = ["unshare", "--net"] if os.geteuid() == 0 else ["unshare", "--map-root-user", "--net"]
+
+
+def run_isolated(python, family):
+    tests = ["tests/drivers/test_contract.py", "tests/drivers/vendors", "-k", family]
+    done = subprocess.run(
+        [*UNSHARE, python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests],
+        cwd=ROOT,
+        env=os.environ | {"GAITD_TEST_FAMILY": family},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_booster_in_a_namespace_with_only_loopback():
+    assert importlib.util.find_spec("cyclonedds"), "install the extra booster-emulator, as `make test-all` does"
+    run_isolated(sys.executable, "booster")
+
+
+def test_hebi_in_its_own_environment():
+    assert HEBI_PYTHON.exists(), "make .venv-hebi with the extra hebi, as `make test-all` does"
+    run_isolated(HEBI_PYTHON, "hebi")
