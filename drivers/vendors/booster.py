@@ -11,7 +11,7 @@ import numpy as np
 from gaitd.drivers.config import Booster
 from gaitd.drivers.vendors.booster_modes import Mode, ModeKeeper
 from gaitd.drivers.vendors.bridged import BridgedDevice
-from gaitd.drivers.vendors.link import Link, require_isolation
+from gaitd.drivers.vendors.link import CONNECT_TIMEOUT_S, Link, require_isolation
 from gaitd.kernels.body import ActuatorError, Joint
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.kernels.state import JointCommand
@@ -71,24 +71,20 @@ class BoosterLink(Link[Booster]):
         return f"booster {self.config.domain}"
 
     def open(self) -> None:
-        sdk, config = self._sdk, self.config
-        sdk.ChannelFactory.Instance().Init(config.domain, config.address)
+        sdk = self._sdk
+        sdk.ChannelFactory.Instance().Init(self.config.domain, self.config.address)
         self._subscriber = sdk.B1LowStateSubscriber(self._on_state)
         self._subscriber.InitChannel()
-        if not self.await_sample():
-            if self._motor_count:
-                raise RunError(
-                    f"the robot has {self._motor_count} joints, and the robot file {len(self.joints)}. "
-                    "Use the file for this model: a K1 has 22, a T1 23, and a T1 with 7-joint arms 29."
-                )
-            raise RunError(
-                f"no state from a Booster on DDS domain {config.domain} at {config.address}. Check that it has booted "
-                "and that `address` is this computer's own address on the robot's network."
-            )
         self._modes = ModeKeeper(sdk)
-        mode = self._modes.ask()
-        if mode is None:
-            raise RunError("the robot sends its state but does not tell its mode. Wait for it to finish booting.")
+        if not self.dry_run:
+            self._command = sdk.LowCmd()
+            self._command.cmd_type = sdk.LowCmdType.SERIAL
+            self._command.resize_motor_cmd(len(self._slots))
+            self._motors = [self._command.motor_cmd_at(slot) for slot in self._slots]
+            self._publisher = sdk.B1LowCmdPublisher()
+            self._publisher.InitChannel()
+        self._await_state()
+        mode = self._await_mode()
         if self.dry_run:
             return
         if not mode.can_be_taken_over:
@@ -96,13 +92,30 @@ class BoosterLink(Link[Booster]):
                 f"the robot is in {mode.name.lower()} mode, under its own controller. "
                 "Support it, and switch it to prepare or damping mode."
             )
-        self._command = sdk.LowCmd()
-        self._command.cmd_type = sdk.LowCmdType.SERIAL
-        self._command.resize_motor_cmd(len(self._slots))
-        self._motors = [self._command.motor_cmd_at(slot) for slot in self._slots]
-        self._publisher = sdk.B1LowCmdPublisher()
-        self._publisher.InitChannel()
         self._modes.start()
+
+    def _await_state(self) -> None:
+        if self.await_sample():
+            return
+        if self._motor_count:
+            raise RunError(
+                f"the robot has {self._motor_count} joints, and the robot file {len(self.joints)}. "
+                "Use the file for this model: a K1 has 22, a T1 23, and a T1 with 7-joint arms 29."
+            )
+        raise RunError(
+            f"no state from a Booster on DDS domain {self.config.domain} at {self.config.address}. Check that it has "
+            "booted and that `address` is this computer's own address on the robot's network."
+        )
+
+    def _await_mode(self) -> Mode:
+        """The first answer is lost if the robot has not yet discovered where to send it."""
+        deadline_s = time.monotonic() + CONNECT_TIMEOUT_S
+        while (mode := self._modes.ask()) is None:
+            self.send(JointCommand(len(self._slots)), time.monotonic())  # it may still be obeying a dead program
+            if time.monotonic() > deadline_s:
+                raise RunError("the robot sends its state but does not tell its mode. Wait for it to finish booting.")
+            time.sleep(self.poll_s)
+        return mode
 
     def _on_state(self, state: Any) -> None:
         """On a thread of the SDK, which keeps the message."""
