@@ -14,7 +14,7 @@ from gaitd.cli.bringup.probe import Probe, up_in_body
 from gaitd.kernels.state import RobotState
 
 SAMPLES = 10
-MIN_TURN_RAD = 0.12
+MIN_TURN_RAD, MAX_TURN_RAD = 0.12, 1.6
 MAX_WOBBLE_RAD = 0.05
 ZERO_WITHIN_RAD = 0.01  # a hand does no better, so a zero this close stays as it is
 KEYS = "At each step, Enter goes on, s skips the joint, and q finishes early with what has been measured."
@@ -60,7 +60,7 @@ class Guide:
     def run(self, joints: Collection[str], *, zeros: bool, signs: bool, imu: bool) -> Calibration:
         self.result.not_measured = [*(joints if zeros or signs else ()), *(["IMU"] if imu else ())]
         self._probe.record(1)
-        self._console.say(f"Torque is off, and stays off. Support the robot so that its limbs hang free.\n{KEYS}")
+        self._console.say(KEYS)
         try:
             if zeros or signs:
                 self._console.say(f"\nThe zero pose: {zero_pose(self._robot)}.")
@@ -107,19 +107,20 @@ class Guide:
         start = self._hold(f"Hold it {where if zeros else 'near its zero'}")
         if zeros and np.ptp(start.joint_pos_rad[:, index]) > MAX_WOBBLE_RAD:
             raise PoseError("it moved while it was being measured. Hold it still for a moment after Enter.")
-        start_rad = start.joint_pos_rad.mean(axis=0)
+        start_rad = float(start.joint_pos_rad[:, index].mean())
         flip = 1
         if signs:
             way = 1 if high_rad - reference_rad >= min(0.5, reference_rad - low_rad) else -1
-            end = self._hold(f"Turn it about 20 degrees {self._turns[name][way]}")
-            flip = way * self._direction_turned(name, np.median(end.joint_pos_rad, axis=0) - start_rad)
+            travel_rad = self._probe.travel_rad.copy()
+            self._hold(f"Turn it about 20 degrees {self._turns[name][way]}")
+            flip = way * self._direction_turned(name, self._probe.travel_rad - travel_rad)
 
         findings = []
         if flip < 0:
             self.result.signs[name] = -joint.sign
             findings.append(f"{name} runs backwards: its sign should be {-joint.sign}.")
         if zeros:
-            offset_rad = round(reference_rad - flip * (float(start_rad[index]) - joint.offset_rad), 4)
+            offset_rad = round(reference_rad - flip * (start_rad - joint.offset_rad), 4)
             if abs(error_rad := offset_rad - joint.offset_rad) > ZERO_WITHIN_RAD:
                 self.result.offsets_rad[name] = offset_rad
                 findings.append(
@@ -133,11 +134,8 @@ class Guide:
 
     def _direction_turned(self, name: str, turned_rad: NDArray[np.float64]) -> int:
         own_rad, most = float(turned_rad[self._names.index(name)]), int(np.abs(turned_rad).argmax())
-        if abs(own_rad) * self._robot.joints[name].gear_ratio > math.pi and abs(own_rad) > 1.5:
-            raise PoseError(
-                f"its reading jumped by {math.degrees(own_rad):.0f} degrees, so the encoder wraps within the joint's "
-                "travel. Refit the horn, or set the motor's zero, with the joint near the middle of its range."
-            )
+        if abs(own_rad) > MAX_TURN_RAD:
+            raise PoseError(f"it reads {abs(math.degrees(own_rad)):.0f} degrees. Turn it less, or check gear_ratio.")
         if abs(own_rad) >= MIN_TURN_RAD:
             return 1 if own_rad > 0 else -1
         if abs(turned_rad[most]) >= MIN_TURN_RAD:

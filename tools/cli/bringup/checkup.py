@@ -14,7 +14,7 @@ from gaitd.kernels.body import ActuatorError
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.kernels.state import RobotState
 from gaitd.runtime.controller import Controller
-from gaitd.runtime.preflight import checked_controller
+from gaitd.runtime.preflight import check_fit
 from gaitd.runtime.robot import Robot
 from gaitd.runtime.setup import Setup
 from gaitd.sim_bridge.process import SimProcessDriver
@@ -45,9 +45,10 @@ def check_policy(setup: Setup) -> tuple[Finding, float]:
     """The daemon's own test of the fit. Also returns the policy's period."""
     robot, period_s = setup.robot, DEFAULT_PERIOD_S
     try:
-        period_s = Controller(setup).policy.period_s
+        controller = Controller(setup)
+        policy, period_s = controller.policy, controller.policy.period_s
         driver = build_driver(robot.joints, robot.buses, robot.imu, period_s) if robot.buses else SimProcessDriver(robot)
-        policy = checked_controller(setup, driver).policy
+        check_fit(controller, driver)
     except InputError as error:
         return Finding("fit", "policy", f"{setup.bundle.name} does not fit {robot.name}", str(error)), period_s
     detail = f"{setup.bundle.name} drives {len(policy.joints)} of {len(robot.joints)} joints at {1 / period_s:g} Hz"

@@ -21,15 +21,19 @@ class Probe:
     def __init__(self, robot: Robot, driver: Driver, period_s: float) -> None:
         self.robot, self.period_s = robot, period_s
         self.state = RobotState(len(robot.joints))
+        self.travel_rad = np.zeros(len(robot.joints))  # summed tick by tick, so that an encoder may wrap on the way
+        self._wrap_rad = np.array([2 * np.pi / joint.gear_ratio for joint in robot.joints.values()])
         self._driver = driver
         self._unpowered = JointCommand(len(robot.joints))
 
     def tick(self) -> None:
         """One period of the loop. Call it all the time, because streaming devices pile up old samples otherwise."""
-        start_s = time.monotonic()
+        start_s, before_rad = time.monotonic(), self.state.joint_pos_rad.copy()
         self._driver.begin_read()
         self._driver.read(self.state, int((start_s + READ_SHARE * self.period_s) * 1e9))
         self._driver.write(self._unpowered)
+        step_rad = self.state.joint_pos_rad - before_rad
+        self.travel_rad += step_rad - self._wrap_rad * np.round(step_rad / self._wrap_rad)
         time.sleep(max(0.0, start_s + self.period_s - time.monotonic()))
 
     def record(self, count: int) -> RobotState:

@@ -3,6 +3,7 @@
 import os
 import select
 import sys
+import textwrap
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
@@ -14,16 +15,17 @@ from gaitd.cli.bringup.saving import check_writable, save_calibration
 from gaitd.cli.command import Outcome, add_model, add_robot
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.policies.files import match_name
-from gaitd.runtime.robot import load_robot, robot_path
+from gaitd.runtime.robot import Robot, load_robot, robot_path
 
 PARTS = ("zeros", "signs", "imu")
+ZEROED_BY_THE_MAKER = {"booster", "lola"}  # better than a hand can
 
 
 class Terminal:
     def say(self, text: str) -> None:
         print(text, flush=True)
 
-    def ask(self, prompt: str, while_waiting: Callable[[], None]) -> str:
+    def ask(self, prompt: str, while_waiting: Callable[[], None] = lambda: time.sleep(0.05)) -> str:
         """The next line, in lower case. The end of the input reads as q."""
         print(prompt, end="", flush=True)
         line = b""
@@ -45,6 +47,11 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--check", action="store_true", help="save nothing, and fail if the file is wrong")
 
 
+def _default_parts(robot: Robot, with_imu: bool) -> list[str]:
+    with_zeros = not {bus.protocol for bus in robot.buses.values()} <= ZEROED_BY_THE_MAKER
+    return ["signs"] + ["zeros"] * with_zeros + ["imu"] * with_imu
+
+
 def run(args: Namespace) -> Outcome:
     path = robot_path(args.robot)
     robot = load_robot(path)
@@ -53,9 +60,11 @@ def run(args: Namespace) -> Outcome:
     if not args.check:
         check_writable(path)
     joints = dict.fromkeys(match_name(name, robot.joints, "joint", "--joints") for name in args.joints or robot.joints)
-    parts = args.only or (PARTS[:2] if args.joints else PARTS)
+    parts = args.only or _default_parts(robot, with_imu=not args.joints)
     turns = describe_turns(robot, args.model)
     console = Terminal()
+    if console.ask("The motors will go limp. Support the robot so that its limbs hang free, then press Enter: "):
+        raise RunError("cancelled, with nothing changed. Only an empty line goes on.")
     with open_probe(robot) as probe:
         guide = Guide(probe, console, turns)
         try:
@@ -70,7 +79,7 @@ def run(args: Namespace) -> Outcome:
     console.say("\n".join(["", *result.findings, *problems]))
     saved = False
     if result.changes_file and not args.check:
-        saved = console.ask(f"Save to {path}? [Y/n] ", lambda: time.sleep(0.05)) in ("", "y", "yes")
+        saved = console.ask(f"Save to {path}? [Y/n] ") in ("", "y", "yes")
     if saved:
         save_calibration(path, result)
     if result.changes_file:
@@ -78,7 +87,7 @@ def run(args: Namespace) -> Outcome:
     else:
         summary = f"{path} is unchanged."
     if result.not_measured:
-        summary = f"Not measured: {', '.join(result.not_measured)}.\n{summary}"
+        summary = f"Not measured: {textwrap.shorten(', '.join(result.not_measured), 100)}\n{summary}"
     data = {
         "signs": result.signs,
         "offsets_rad": result.offsets_rad,

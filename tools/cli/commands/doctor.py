@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from gaitd.cli.bringup.checkup import DEFAULT_PERIOD_S, check_computer, check_policy, check_sensors
@@ -29,7 +28,7 @@ def run(args: Namespace) -> Outcome:
         except InputError as error:
             raise InputError(f"{args.robot}: {error}") from None
         print("Torque stays off. Keep the robot upright and still.\n")
-    console = Console(highlight=False)
+    console = Console(soft_wrap=True)  # so that a command in a fix can be copied whole
     findings = []
     for finding in _examine(robot, args.policy):
         findings.append(finding)
@@ -68,12 +67,7 @@ def _examine(robot: Robot, policy: str | None) -> Iterator[Finding]:
         yield finding._replace(fix="Fix the failures above first.") if repeated else finding
 
 
-def _row(finding: Finding) -> Table:
-    row = Table.grid(padding=(0, 1))
-    for width in (4, 12, 14, None):
-        row.add_column(width=width, overflow="fold")
-    words = Text(finding.detail)  # Text, so that brackets in users' names are not read as markup
-    if not finding.ok:
-        words.append(f"\nfix: {finding.fix}", "bold")
-    row.add_row(Text("ok", "green") if finding.ok else Text("FAIL", "bold red"), Text(finding.device), Text(finding.check), words)
-    return row
+def _row(finding: Finding) -> Text:
+    verdict = ("ok  ", "green") if finding.ok else ("FAIL", "bold red")
+    row = Text.assemble(verdict, f" {finding.device:<16} {finding.check:<13} {finding.detail}")
+    return row if finding.ok else row.append(f"\n     fix: {finding.fix}", "bold")

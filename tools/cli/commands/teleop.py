@@ -15,11 +15,10 @@ from pathlib import Path
 from rich.live import Live
 from rich.text import Text
 
-from gaitd.cli.command import Outcome, add_state_dir
+from gaitd.cli.command import Outcome, add_daemon, connect
 from gaitd.cli.teleop import gamepad, keyboard
 from gaitd.cli.teleop.pilot import Pilot
 from gaitd.kernels.errors import InputError, RunError
-from gaitd.runtime.client import Client
 
 POLL_S = 0.02
 READ_BYTES = 4096  # a whole number of gamepad events
@@ -27,7 +26,7 @@ Source = keyboard.Keyboard | gamepad.Gamepad
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_state_dir(parser)
+    add_daemon(parser)
     parser.add_argument(
         "--gamepad",
         metavar="DEVICE",
@@ -52,7 +51,7 @@ def run(args: Namespace) -> Outcome:
             guides.append(keyboard.HELP)
         if not sources:
             raise InputError("teleop reads keys from a terminal, and its input is not one. Use `ssh -t`, or --gamepad.")
-        pilot = Pilot(stack.enter_context(Client(args.state_dir)))
+        pilot = Pilot(stack.enter_context(connect(args)))
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         print("\n".join(guides), end="\n\n", flush=True)
         # Drawn by its own thread, so that a stalled terminal cannot hold up the emergency stop.

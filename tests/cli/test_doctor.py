@@ -1,0 +1,126 @@
+"""Each test plants one mistake in an emulated robot, or in its file."""
+
+import json
+import math
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from gaitd.cli.bringup import checkup
+from gaitd.cli.commands import doctor as command
+from gaitd.cli.main import main
+from gaitd.drivers import checks
+from gaitd.runtime.robot import SHIPPED, load_robot
+from gaitd.sim_bridge.emulators.folder import write_robot
+from gaitd.sim_bridge.world import World
+from tests.support import graphs
+from tests.support.rigs import emulated
+
+
+def hardware(name, **bus):
+    robot = load_robot(SHIPPED / "hardware" / f"{name}.toml")
+    buses = {key: replace(config, **bus) for key, config in robot.buses.items()}
+    return replace(robot, buses=buses, policy="static" if robot.hexapod else robot.policy)
+
+
+def in_a_world(robot):
+    world = World(robot, noise=1)
+    for _ in range(100):
+        world.advance(0.02)
+    return emulated(robot, world)
+
+
+@pytest.fixture
+def doctor(capsys, monkeypatch):
+    """Returns the failures by the name of their check. Whether this machine allows real time is left out."""
+    monkeypatch.setattr(command, "check_computer", list)
+
+    def run(rig, *words, **changes):
+        path = write_robot(replace(rig.robot, **changes), rig.folder)
+        status = main(["doctor", str(path), *map(str, words), "--json"])
+        output = capsys.readouterr()
+        failures = [finding for finding in json.loads(output.out)["findings"] if not finding["ok"]]
+        assert status == bool(failures)
+        assert all(f"fix: {finding['fix']}" in output.err for finding in failures)
+        assert not any(shaft.powered for shaft in rig.body.shafts.values())
+        return {finding["check"]: f"{finding['detail']}. {finding['fix']}" for finding in reversed(failures)}
+
+    return run
+
+
+@pytest.fixture
+def rig():
+    with in_a_world(hardware("hexapod-dynamixel")) as rig:
+        yield rig
+
+
+@pytest.mark.parametrize("family", ["dynamixel", "feetech", "damiao"])
+def test_a_sound_robot_passes(doctor, family):
+    with in_a_world(hardware(f"hexapod-{family}")) as rig:
+        assert doctor(rig) == {}
+
+
+def test_a_missing_id(doctor, rig):
+    rig.faults.silent.add("left_middle_knee")
+    assert "left_middle_knee" in doctor(rig)["ids"]
+
+
+def test_an_imu_on_its_side(doctor, rig):
+    failures = doctor(rig, imu=replace(rig.robot.imu, mount_rpy_rad=(math.pi / 2, 0, 0)))
+    assert list(failures) == ["mounting"] and "90 degrees" in failures["mounting"]
+
+
+def test_a_frozen_imu(doctor, rig):
+    rig.faults.frozen_imu = True
+    assert list(doctor(rig)) == ["noise"]
+
+
+def test_a_joint_that_reads_outside_its_range(doctor, rig):
+    name = "left_rear_pitch"
+    joints = rig.robot.joints | {name: replace(rig.robot.joints[name], offset_rad=1.0)}
+    assert f"--joints {name}" in doctor(rig, joints=joints)["position"]
+
+
+def test_a_hot_motor_and_a_flat_battery(doctor, rig):
+    rig.body.shafts["left_rear_yaw"].forced_temperature_c = 75
+    failures = doctor(rig, safety=replace(rig.robot.safety, min_voltage_v=13))
+    assert "left_rear_yaw is at 75 C" in failures["temperature"] and "12.0 V" in failures["voltage"]
+
+
+def test_16_ms_of_usb_latency(doctor, rig, tmp_path, monkeypatch):
+    timer = tmp_path / "class/tty" / Path(rig.robot.buses["legs"].port).resolve().name / "device/latency_timer"
+    timer.parent.mkdir(parents=True)
+    timer.write_text("16\n")
+    monkeypatch.setattr(checks, "SYSFS", tmp_path)
+    failure = doctor(rig)["usb latency"]
+    assert "16 ms" in failure and "echo 1 | sudo tee" in failure
+
+
+@pytest.mark.parametrize(
+    ("name", "bus"),
+    [("hexapod-dynamixel", {"baud": 115200}), ("hexapod-damiao", {"adapter": "slcan", "baud": 115200})],
+)
+def test_a_bus_too_slow_for_50_hz(doctor, name, bus):
+    with in_a_world(hardware(name, **bus)) as rig:
+        assert "50 Hz" in doctor(rig)["time budget"]
+
+
+def test_a_policy_that_does_not_fit_still_leaves_the_hardware_checked(doctor, rig, tmp_path):
+    (tmp_path / "walk.onnx").write_bytes(graphs.constant(47, [0] * 12))
+    rig.faults.frozen_imu = True
+    assert set(doctor(rig, "--policy", tmp_path / "walk.onnx")) == {"fit", "noise"}
+
+
+def test_a_network_that_gives_nan(capsys, tmp_path):
+    (tmp_path / "walk.onnx").write_bytes(graphs.constant(47, [math.nan] * 12))
+    assert main(["doctor", "t1", "--policy", str(tmp_path / "walk.onnx")]) == 1
+    assert "NaN" in capsys.readouterr().out
+
+
+def test_a_computer_that_refuses_real_time(tmp_path, monkeypatch):
+    refusal = "import os\ndef refuse(*_):\n    raise PermissionError\nos.sched_setscheduler = refuse\n"
+    (tmp_path / "sitecustomize.py").write_text(refusal)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    finding = next(checkup.check_computer())
+    assert "not real time" in finding.detail and "rtprio" in finding.fix
