@@ -12,7 +12,7 @@ from gaitd.policies.manifest import Manifest
 
 def to_toml(manifest: Manifest, comments: Iterable[str] = ()) -> str:
     """Keys at their defaults are left out."""
-    return document(_plain(manifest), comments)
+    return document(plain(manifest), comments)
 
 
 def document(values: Mapping[str, Any], comments: Iterable[str] = ()) -> str:
@@ -45,15 +45,16 @@ def _inline(value: Any) -> str:
     return str(tomlkit.item(value).as_string())
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """Tables and lists for `document`, without the keys that are at their defaults."""
     if isinstance(value, msgspec.Struct):
         config = value.__struct_config__
         table = {config.tag_field: config.tag} if config.tag_field else {}
         for field in msgspec.structs.fields(value):
             default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
             if (item := getattr(value, field.name)) != default:
-                table[field.encode_name] = _plain(item)
+                table[field.encode_name] = plain(item)
         return table
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value

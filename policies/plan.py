@@ -17,7 +17,7 @@ from gaitd.policies.plugins import PluginTerm, load_plugin
 
 BODY_TERMS = ("gravity", "gyro", "accelerometer", "linear_velocity", "roll_pitch", "command", "ball")
 JOINT_TERMS = ("joint_pos_rel", *JOINT_SIGNALS)
-CLOCK_TERMS = ("clock_cos", "clock_sin", "frequency_offset")
+CLOCK_TERMS = ("clock_cos", "clock_sin", "clock_sin_cos", "frequency_offset")
 TERMS = (*BODY_TERMS, "command_xy", "command_yaw", *JOINT_TERMS, "last_action", *CLOCK_TERMS, "constant")
 UNBOUNDED = (-math.inf, math.inf)
 NO_HISTORY = History(layout="per_term", order="oldest_first", fill="first_frame")
@@ -163,7 +163,8 @@ class Plan:
         elif name in CLOCK_TERMS:
             if manifest.clock is None:
                 raise InputError(f"{where}: the term {name} needs a clock. Add [clock].")
-            signal, first, width = name, 0, len(manifest.clock.offsets)
+            phases = range(len(manifest.clock.offsets))
+            return [self._starts[f"clock_{wave}"] + phase for wave in name.split("_")[1:] for phase in phases]
         elif name == "constant":
             if not term.value:
                 raise InputError(f"{where}: a constant needs its numbers. Add `value = [...]`.")

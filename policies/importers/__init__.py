@@ -1,0 +1,1 @@
+"""Translate other trainers' exports into manifests. Nothing here runs on a tick."""

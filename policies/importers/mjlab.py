@@ -1,0 +1,97 @@
+"""The metadata that mjlab writes into its ONNX files: lists joined by commas, and inner lists by semicolons."""
+
+import re
+from collections.abc import Sequence
+
+from gaitd.policies.files import match_name
+from gaitd.policies.graph import Graph
+from gaitd.policies.importers.job import Job, Table, bounds, uses_clock
+from gaitd.policies.manifest import NetworkManifest
+
+
+def translate(job: Job, graph: Graph) -> NetworkManifest:
+    job.start_preset("mjlab")
+    if "anchor_body_name" in graph.metadata:
+        raise job.refuse("this policy tracks a recorded motion, and gaitd commands speeds. Import a velocity policy.")
+    every = _texts(job, graph, "joint_names")
+    kp, kd, default_rad = (_flat(job, graph, key) for key in ("joint_stiffness", "joint_damping", "default_joint_pos"))
+    if len(default_rad) != len(every):
+        raise job.refuse(f"default_joint_pos has {len(default_rad)} values for {len(every)} joints. Export it again.")
+    names = every if len(kp) == len(every) else _actuated(job, every, len(kp))
+    scale = _flat(job, graph, "action_scale")
+    observations, layout = _observations(job, graph)
+    job.assume("mjlab rounds its metadata to three decimals, and the IMU is taken to be on the torso, in its frame")
+    job.assume("every actuated joint is observed and driven, and actions are added to the default pose")
+    return job.manifest(
+        period_s=job.value("period_s"),
+        joints=job.joints(names, [default_rad[every.index(name)] for name in names], kp, kd),
+        commands=job.commands(),
+        action={
+            "scale": job.per_joint("action_scale", names, scale[0] if len(scale) == 1 else scale),
+            "clip": job.symmetric("action_clip"),
+        },
+        observations=observations,
+        clock=job.clock(None) if uses_clock(observations) else None,
+        history={"layout": layout, "order": "oldest_first", "fill": "first_frame"},
+    )
+
+
+def _actuated(job: Job, every: Sequence[str], count: int) -> list[str]:
+    """The file lists passive joints too, and does not say which they are."""
+    if job.given("actuated_joints") is None and job.model and len(job.model.actuated) == count:
+        job.assume("the actuated joints are those that have an actuator in the model")
+        chosen = job.model.actuated
+    else:
+        chosen = job.value("actuated_joints")
+    actuated = {match_name(name, every, "joint", f"{job.source}: actuated_joints") for name in chosen}
+    if len(actuated) != count:
+        raise job.refuse(f"it has gains for {count} joints. Name that many in --set actuated_joints.")
+    job.passive = [name for name in every if name not in actuated]
+    return [name for name in every if name in actuated]
+
+
+def _observations(job: Job, graph: Graph) -> tuple[list[Table], str]:
+    labels = _texts(job, graph, "observation_names")
+
+    def column(what: str, default: list[float], *keys: str) -> list[list[float]]:
+        for key in keys:
+            if key in graph.metadata:
+                rows = _numbers(job, graph, key)
+                if len(rows) != len(labels) or any(len(row) != len(default) for row in rows if what != "scale"):
+                    raise job.refuse(f"{key} does not fit the {len(labels)} observation terms. Export it again.")
+                return rows
+        job.assume(f"this mjlab did not export the terms' {what}, so the stock task's is used: none")
+        return [default] * len(labels)
+
+    scales = column("scale", [1.0], "observation_terms_scale")
+    clips = column("clip", [-float("inf"), float("inf")], "observation_terms_clip")
+    lengths = column("history", [0.0], "observation_terms_history_length", "observation_history_lengths")
+    observations = [
+        job.term(label, scale=scale, clip=bounds(clip), frames=length or 1)
+        for label, scale, clip, [length] in zip(labels, scales, clips, lengths, strict=True)
+    ]
+    key = "observation_terms_flatten_history_dim"
+    flattened = set(_flat(job, graph, key)) if key in graph.metadata else {1.0}
+    if len(flattened) > 1 and any(length for [length] in lengths):
+        raise job.refuse(f"{key} differs between terms, so they cannot form one input. Train with one setting.")
+    return observations, "per_frame" if flattened == {0} else "per_term"
+
+
+def _texts(job: Job, graph: Graph, key: str) -> list[str]:
+    if not graph.metadata.get(key):
+        raise job.refuse(f"its mjlab metadata lacks {key}. Export it again.")
+    # Early versions wrote an inner list as Python prints it.
+    text = re.sub(r"[\[(]([^][()]*)[])]", lambda inner: inner[1].replace(",", ";"), graph.metadata[key])
+    return [entry.strip() for entry in text.split(",")]
+
+
+def _numbers(job: Job, graph: Graph, key: str) -> list[list[float]]:
+    entries = _texts(job, graph, key)
+    try:
+        return [[float(number) for number in entry.split(";")] for entry in entries]
+    except ValueError as error:
+        raise job.refuse(f"{key}: {error}. Export it again.") from None
+
+
+def _flat(job: Job, graph: Graph, key: str) -> list[float]:
+    return [number for row in _numbers(job, graph, key) for number in row]
