@@ -23,6 +23,7 @@ from gaitd.kernels.stream import MotorStream
 T = TypeVar("T")
 QUIET_S = 0.0025  # once replies have begun, this much silence means that the rest are lost
 FRESH_S = 0.1
+STALE_S = 1.0  # beyond any robot's max_sample_age_s
 PERSISTENT_TICKS = 5
 TIMED_READS = 8
 
@@ -196,7 +197,9 @@ class MotorBus(Device[Config]):
     def _distrust(self) -> None:
         self._checking, self._waiting, self._missed_reads = True, False, 0
         self.stream.trust(())
-        self.readings.time_s, self.readings.error = -math.inf, 0
+        # The samples turn stale now. Otherwise a rise could begin in the moment before they did.
+        self.readings.time_s = self.readings.time_s.clip(max=time.monotonic() - STALE_S)
+        self.readings.error = 0
 
     def _reconnect(self) -> Script[None]:
         self._distrust()

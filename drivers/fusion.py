@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from gaitd.kernels.imu_codec import STANDARD_GRAVITY_M_S2
 from gaitd.kernels.wiring import quat_from_rpy
 
-GAIN = 0.5
-REJECT_DEG = 10.0  # an accelerometer this far from the estimate is feeling a step, not gravity
-REJECT_FOR_S = 5.0
+# The filter can ignore an accelerometer that disagrees with it, but a gyro's bias then runs free in a humanoid's walk.
+GAIN = 0.3
 MAX_GAP_S = 0.5  # after a longer silence the robot may lie any way
 MAX_SAMPLES = 100  # in one call
 TO_FILTER_UNITS = np.array([[180 / math.pi], [1 / STANDARD_GRAVITY_M_S2]])
@@ -21,11 +20,7 @@ TO_FILTER_UNITS = np.array([[180 / math.pi], [1 / STANDARD_GRAVITY_M_S2]])
 class Fusion:
     def __init__(self, rate_hz: float) -> None:
         self._filter, self._bias = imufusion.Ahrs(), imufusion.Bias()
-        self._filter.set_settings(
-            imufusion.AhrsSettings(
-                sample_rate=rate_hz, gain=GAIN, acceleration_rejection=REJECT_DEG, rejection_timeout=REJECT_FOR_S
-            )
-        )
+        self._filter.set_settings(imufusion.AhrsSettings(sample_rate=rate_hz, gain=GAIN, acceleration_rejection=0))
         self._bias.set_settings(imufusion.BiasSettings(sample_rate=rate_hz))
         self._updated_s = -math.inf
 

@@ -114,3 +114,10 @@ class Loop:
     def power(self, pos_rad=None):
         self.command.pos_rad = self.state.joint_pos_rad if pos_rad is None else pos_rad
         self.command.set_powered(True)
+
+
+def wait_for(condition):
+    deadline_s = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline_s, "still waiting"
+        time.sleep(0.002)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from gaitd.cli.command import Outcome, add_model, number, positive
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.policies.files import match_name
-from gaitd.runtime.robot import SHIPPED, Robot, load_robot
+from gaitd.runtime.robot import SHIPPED, Robot, load_robot, shipped_robots
 from gaitd.sim_bridge.emulators.base import Faults
 from gaitd.sim_bridge.emulators.folder import rig_folder, write_robot
 from gaitd.sim_bridge.emulators.rig import Rig
@@ -49,7 +49,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _load(name: str) -> Robot:
-    robot = load_robot(EXAMPLES.get(name.lower(), name))
+    if "." not in name and "/" not in name:
+        name = match_name(name, [*EXAMPLES, *shipped_robots()], "robot", "ROBOT is a shipped name or a .toml file")
+    robot = load_robot(EXAMPLES.get(name, name))
     if not robot.buses:
         raise InputError(f"{name} has no buses to emulate. Give a robot file, or one of: {', '.join(EXAMPLES)}.")
     return robot
@@ -67,10 +69,10 @@ def run(args: Namespace) -> Outcome:
     world = World(robot, terrain=args.terrain, seed=abs(args.seed), noise=1.0)
     faults = Faults(wire_time=not args.no_wire_time, seed=args.seed, **({} if args.after else planted))
     stop, replug = threading.Event(), threading.Event()
-    signal.signal(signal.SIGINT, lambda *_: stop.set())
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    signal.signal(signal.SIGUSR1, lambda *_: replug.set())
     with rig_folder(args.dir) as folder, Rig(robot, world, folder, faults).running() as rig:
+        signal.signal(signal.SIGINT, lambda *_: stop.set())
+        signal.signal(signal.SIGTERM, lambda *_: stop.set())
+        signal.signal(signal.SIGUSR1, lambda *_: replug.set())
         path = write_robot(rig.robot, folder)
         print(f"Emulating {robot.name}. In another terminal: gaitd run {shlex.quote(str(path))}", flush=True)
         start_s, plugged = time.monotonic(), True

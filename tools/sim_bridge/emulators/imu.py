@@ -22,6 +22,9 @@ class ImuEmulator(PtyEmulator[SerialImu]):
     @abstractmethod
     def encode(self, sample: ImuSample, now_s: float) -> bytes: ...
 
+    def as_heard(self, data: bytes) -> bytes:
+        return data if self.bauds_match() else self.outbox.random.randbytes(len(data))
+
     def serve(self, now_s: float) -> float:
         self.receive()  # commands are not emulated
         if now_s >= self._sample_s:
@@ -30,8 +33,6 @@ class ImuEmulator(PtyEmulator[SerialImu]):
             frames = self.encode(self._last, now_s)
             wire_s = self.seconds(len(frames))
             self._sample_s = max(self._sample_s, now_s - MAX_CATCH_UP_S) + max(1 / self.config.rate_hz, wire_s)
-            if not self.bauds_match():
-                frames = self.outbox.random.randbytes(len(frames))
             self.outbox.post(frames, now_s + wire_s)
         self.flush(now_s)
         return min(self._sample_s, self.outbox.next_due_s)

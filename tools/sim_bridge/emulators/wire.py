@@ -58,7 +58,10 @@ class PtyEmulator(Emulator[Config]):
     def flush(self, now_s: float) -> None:
         if now_s >= self.outbox.next_due_s and (due := self.outbox.take(now_s)) and self._ends:
             with contextlib.suppress(BlockingIOError):  # nobody is reading
-                os.write(self._ends[0], due)
+                os.write(self._ends[0], self.as_heard(due))
+
+    def as_heard(self, data: bytes) -> bytes:
+        return data
 
     def bauds_match(self) -> bool:
         return bool(
