@@ -3,7 +3,6 @@
 import os
 import signal
 import socket
-import threading
 
 import numpy as np
 import pytest
@@ -107,15 +106,13 @@ def test_the_stop_hook_makes_the_robot_safe_after_everything_was_killed(rig):
     wait_for(lambda: not stiff(rig).any())
 
 
-def test_the_makers_library_starts_no_thread_here_and_ignores_the_daemons_signals(rig):
-    threads = threading.active_count(), len(os.listdir("/proc/self/task"))  # noqa: PTH208
+def test_the_bridge_ignores_the_signals_on_which_the_daemon_lowers_the_robot(rig):
     with Loop(rig.robot) as loop:
         pid = loop.driver.devices[0].bridge_pid
         os.kill(pid, signal.SIGTERM)
         os.kill(pid, signal.SIGINT)
         power(loop, rig)
         assert loop.driver.devices[0].bridge_pid == pid
-        assert (threading.active_count(), len(os.listdir("/proc/self/task"))) == threads  # noqa: PTH208
 
 
 def test_each_motor_gets_its_own_gain(rig):

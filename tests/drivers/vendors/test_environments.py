@@ -1,4 +1,4 @@
-"""Run the contract and this folder's tests again for Booster and for HEBI, each where it is safe and can be imported."""
+"""Run the contract and this folder's tests again for Booster and for HEBI, each in its own environment."""
 
 import importlib.util
 import os

@@ -17,9 +17,9 @@ from gaitd.drivers.vendors.booster import slots_of
 from gaitd.drivers.vendors.booster_modes import Mode
 from gaitd.kernels.state import roll_pitch_yaw
 from gaitd.sim_bridge.emulators import booster_dds as dds
-from gaitd.sim_bridge.emulators.base import Emulator, Faults
-from gaitd.sim_bridge.emulators.listener import DatagramOutbox
+from gaitd.sim_bridge.emulators.base import Faults
 from gaitd.sim_bridge.emulators.plant import Body, Shaft
+from gaitd.sim_bridge.emulators.whole_robot import DatagramOutbox, WholeRobot
 
 STATE_S = 0.003  # so once for each step of the plant. The real robot sends every 2 ms
 SERIAL = 1
@@ -27,7 +27,7 @@ CHANGE_MODE, GET_MODE = 2000, 2017
 OK, BAD_REQUEST, TRANSITION_FAILED = 0, 400, 502
 
 
-class BoosterEmulator(Emulator[Booster]):
+class BoosterEmulator(WholeRobot[Booster]):
     """It has no cranks, so it ignores PARALLEL commands, and no gait, so prepare and walking modes only hold still."""
 
     def __init__(self, name: str, config: Booster, shafts: list[Shaft], body: Body, faults: Faults) -> None:
@@ -90,18 +90,15 @@ class BoosterEmulator(Emulator[Booster]):
     def _obey(self) -> None:
         if self.mode is Mode.CUSTOM and self.command:
             for shaft, motor in zip(self.shafts, self.command.motor_cmd, strict=True):
-                if motor.kp > 0 and shaft.name not in self.faults.silent:
-                    shaft.drive(motor.q, motor.kp, motor.kd)
-                else:
-                    shaft.release()
+                self.drive(shaft, motor.kp > 0, motor.q, motor.kp, motor.kd)
 
     def _sample(self) -> bytes:
         for row, shaft in zip(self._motors, self.shafts, strict=True):
             if shaft.name in self.faults.silent:
                 row[4] += 1
             else:
-                row[:4] = shaft.pos_rad, shaft.vel_rad_s, shaft.torque_nm, shaft.temperature_c
-        imu = self.body.imu()
+                row[:4] = shaft.pos_rad, shaft.vel_rad_s, shaft.torque_nm, self.temperature_c(shaft)
+        imu = self.imu()
         parts = roll_pitch_yaw(imu.quat_wxyz), imu.gyro_rad_s, imu.accel_m_s2, self._motors
         return b"".join(part.tobytes() for part in parts)
 

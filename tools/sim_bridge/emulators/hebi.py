@@ -8,14 +8,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from gaitd.drivers.config import Hebi
-from gaitd.sim_bridge.emulators.base import Emulator, Faults
-from gaitd.sim_bridge.emulators.listener import DatagramOutbox, Listener
+from gaitd.sim_bridge.emulators.base import Faults
 from gaitd.sim_bridge.emulators.plant import Body, Shaft
+from gaitd.sim_bridge.emulators.whole_robot import DatagramOutbox, Listener, WholeRobot
 
 FEEDBACK_S = 0.005
 
 
-class HebiEmulator(Emulator[Hebi]):
+class HebiEmulator(WholeRobot[Hebi]):
     def __init__(self, name: str, config: Hebi, shafts: list[Shaft], body: Body, faults: Faults) -> None:
         super().__init__(name, config, shafts, body, faults)
         self.outbox: DatagramOutbox = DatagramOutbox(faults, name, 3 * 8 * len(shafts))
@@ -34,7 +34,7 @@ class HebiEmulator(Emulator[Hebi]):
 
     def serve(self, now_s: float) -> float:
         while message := self._listener.read():
-            if len(message) == 8 * (1 + len(self.shafts)):
+            if len(message) == 8 * (1 + len(self.shafts)) and not self.faults.starve_watchdogs:
                 lifetime_s, *positions_rad = np.frombuffer(message).tolist()
                 self._expires_s = now_s + (lifetime_s or math.inf)
                 self._obey(positions_rad)
@@ -56,7 +56,4 @@ class HebiEmulator(Emulator[Hebi]):
 
     def _obey(self, positions_rad: list[float]) -> None:
         for shaft, position_rad in zip(self.shafts, positions_rad, strict=True):
-            if math.isnan(position_rad) or shaft.name in self.faults.silent:
-                shaft.release()
-            else:
-                shaft.drive(position_rad)
+            self.drive(shaft, not math.isnan(position_rad), position_rad)

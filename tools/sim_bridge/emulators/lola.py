@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from gaitd.drivers.config import Lola
 from gaitd.drivers.vendors.lola import FRAME_S, JOINTS, float32_array, slots_of
 from gaitd.kernels.state import roll_pitch_yaw
-from gaitd.sim_bridge.emulators.base import Emulator, Faults
-from gaitd.sim_bridge.emulators.listener import Listener
+from gaitd.sim_bridge.emulators.base import Faults
 from gaitd.sim_bridge.emulators.plant import ROOM_TEMPERATURE_C, Body, Shaft
+from gaitd.sim_bridge.emulators.whole_robot import Listener, WholeRobot
 
 ANSWER_BYTES = 777  # joints and lights, all float32
 ENCODER_STEP_RAD = math.tau / 4096
@@ -26,7 +26,7 @@ class Answer(msgspec.Struct, rename="pascal"):
     stiffness: Annotated[list[Annotated[float, msgspec.Meta(ge=0, le=1)]], PerJoint]
 
 
-class LolaEmulator(Emulator[Lola]):
+class LolaEmulator(WholeRobot[Lola]):
     def __init__(self, name: str, config: Lola, shafts: list[Shaft], body: Body, faults: Faults) -> None:
         super().__init__(name, config, shafts, body, faults)
         self._slots = slots_of({shaft.name: shaft.joint for shaft in shafts})
@@ -67,18 +67,16 @@ class LolaEmulator(Emulator[Lola]):
         self.answers += 1
         self.stiffness = answer.stiffness
         for shaft, slot in zip(self.shafts, self._slots, strict=True):
-            if answer.stiffness[slot] > 0:
-                shaft.drive(answer.position[slot], answer.stiffness[slot] * self.config.full_stiffness_kp)
-            else:
-                shaft.release()
+            kp = answer.stiffness[slot] * self.config.full_stiffness_kp
+            self.drive(shaft, kp > 0, answer.position[slot], kp)
 
     def frame(self) -> bytes:
         temperature_c = np.full(len(JOINTS), ROOM_TEMPERATURE_C)
         for shaft, slot in zip(self.shafts, self._slots, strict=True):
-            temperature_c[slot] = shaft.temperature_c
+            temperature_c[slot] = self.temperature_c(shaft)
             if shaft.name not in self.faults.silent:  # LoLA has no way to say that a joint is silent
                 self._position_rad[slot] = round(shaft.pos_rad / ENCODER_STEP_RAD) * ENCODER_STEP_RAD
-        imu = self.body.imu()
+        imu = self.imu()
         floats = {
             "Accelerometer": -imu.accel_m_s2,
             "Angles": roll_pitch_yaw(imu.quat_wxyz)[:2],

@@ -1,17 +1,38 @@
-"""What the emulators of whole robots share: a Unix socket for one client, and replies that come whole or not at all."""
+"""What the emulators of whole robots share."""
 
 import contextlib
 import socket
 from pathlib import Path
 
 from gaitd.kernels.errors import InputError
-from gaitd.sim_bridge.emulators.base import Faults, Outbox
+from gaitd.sim_bridge.emulators.base import Config, Emulator, Faults, Outbox
+from gaitd.sim_bridge.emulators.plant import ImuSample, Shaft
+from gaitd.sim_bridge.emulators.wire import OVERHEATED_C
 
 MAX_PATH_BYTES = 107
 
 
+class WholeRobot(Emulator[Config]):
+    _last_imu: ImuSample | None = None
+
+    def imu(self) -> ImuSample:
+        if not (self.faults.frozen_imu and self._last_imu):
+            self._last_imu = self.body.imu()
+        return self._last_imu
+
+    def temperature_c(self, shaft: Shaft) -> float:
+        return OVERHEATED_C if shaft.name in self.faults.overheated else shaft.temperature_c
+
+    def drive(self, shaft: Shaft, on: bool, pos_rad: float, kp: float | None = None, kd: float | None = None) -> None:
+        """None of these robots is known to report an overload, so an overloaded motor just goes limp."""
+        if on and shaft.name not in self.faults.silent and shaft.name not in self.faults.overloaded:
+            shaft.drive(pos_rad, kp, kd)
+        else:
+            shaft.release()
+
+
 class Listener:
-    """A second client waits until the first has gone."""
+    """A Unix socket for one client. A second waits until the first has gone."""
 
     def __init__(self, kind: socket.SocketKind) -> None:
         self._kind = kind
