@@ -2,31 +2,22 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from gaitd.kernels.adaptation import PARAMETERS
 from gaitd.kernels.errors import InputError
+from gaitd.kernels.state import state_dtype
 from gaitd.policies.hexapod_manifest import HexapodManifest
+from gaitd.runtime.messages import Tick
 from gaitd.runtime.setup import Setup
 from gaitd.sim_bridge.hexapod.episodes import Episode
 from gaitd.sim_bridge.hexapod.scoring import End, Score
 
-MAX_POSITION_AGE_S = 0.25
-
-
-class Sample(NamedTuple):
-    """What an episode needs of one tick."""
-
-    tick: int
-    observation: ArrayLike
-    parameters: ArrayLike
-    quat_wxyz: ArrayLike
-    position_m: ArrayLike
-    heading_rad: float
-    position_age_s: float
+MAX_POSITION_AGE_S = 0.3
+_decode_tick = msgspec.msgpack.Decoder(Tick).decode
 
 
 class Cutter:
@@ -45,41 +36,53 @@ class Cutter:
         self._observations: list[NDArray[np.float32]] = []
         self._actions: list[int] = []
         self._totals: list[tuple[float, float, float]] = []  # as each decision was made
-        self._last: Sample | None = None
-        self._last_height_m = self._last_decision = self._distance_m = 0.0
+        self._state_dtype = state_dtype(len(setup.robot.joints))
+        self._next_index, self._count, self._height_m, self._position_m = (
+            -1,
+            0.0,
+            0.0,
+            np.zeros(3),
+        )  # from the last tick
+        self._distance_m = 0.0
         self._after_gap = False
         self.untracked_ticks = 0  # of walking with no position, and so no reward
 
-    def add(self, sample: Sample) -> None:
-        named = dict(zip(PARAMETERS, np.asarray(sample.parameters).tolist(), strict=True))
-        last, decision = self._last, named["decisions"]
-        tracked = sample.position_age_s <= MAX_POSITION_AGE_S and np.isfinite(sample.position_m).all()
-        self.untracked_ticks += decision > 0 and not tracked
-        joined = last is not None and sample.tick == last.tick + 1
+    def add_record(self, record: bytes) -> None:
+        self.add(_decode_tick(record))
+
+    def add(self, tick: Tick) -> None:
+        named = dict(zip(PARAMETERS, np.frombuffer(tick.parameters, "<f8").tolist(), strict=True))
+        body, observation = (
+            np.frombuffer(tick.state, self._state_dtype)[0]["body"],
+            np.frombuffer(tick.observation, "<f4"),
+        )
+        position_m, heading_rad, count = body["position_world_m"], body["heading_world_rad"], named["decisions"]
+        walking = tick.status.mode == "Walking" and count > 0
+        tracked = body["position_age_s"] <= MAX_POSITION_AGE_S and np.isfinite([*position_m, heading_rad]).all()
+        joined = tick.index == self._next_index
+        self.untracked_ticks += int(walking and not tracked)
         if not (joined and tracked):
             self.close(End.GAP)
-            self._after_gap = decision > 0
-        elif last and self._actions:
-            heading = math.cos(sample.heading_rad), math.sin(sample.heading_rad), 0
-            self._distance_m += float(np.subtract(sample.position_m, last.position_m) @ heading)
-            _, x, y, _ = np.asarray(sample.quat_wxyz)
-            self._score.add(self._distance_m, self._last_height_m, 1 - 2 * (x * x + y * y) < self._upright)
-        # The count of decisions stands still on the ticks between them, and under a fault.
-        decided = joined and decision > 0 and decision != self._last_decision
-        stalled = self._score.steps[0] > len(self._actions) * self._adaptation.action_repeat
-        if self._score.end[0] == End.STUCK and not decided:
-            self._mark(sample)  # nothing follows a terminal step, so any observation will do
-            self.close(End.STUCK)
-        elif decision < self._last_decision or stalled:
-            self.close(End.STOPPED)
-        if decided and tracked and np.isfinite(sample.observation).all() and math.isfinite(named["action"]):
-            if end := End(self._score.end[0]):
-                self._mark(sample)
-                self.close(end)
-            self._after_gap &= decision > 1
-            self._mark(sample)
+            self._after_gap = walking
+        elif self._actions:
+            self._distance_m += (position_m - self._position_m) @ (math.cos(heading_rad), math.sin(heading_rad), 0)
+            _, x, y, _ = body["quat_wxyz"]
+            self._score.add(self._distance_m, self._height_m, 1 - 2 * (x * x + y * y) < self._upright)
+        # The count stands still between decisions, so only a tick that follows another can be told to be one.
+        decided = walking and joined and tracked and count != self._count
+        decided = decided and np.isfinite([*observation, named["action"]]).all()
+        end = End(self._score.end[0])
+        if end and (decided or not walking):
+            self._mark(observation)
+            self.close(end)
+        elif not walking or count < self._count:
+            self.close()
+        if decided:
+            self._after_gap &= count > 1
+            self._mark(observation)
             self._actions.append(int(named["action"]))
-        self._last, self._last_height_m, self._last_decision = sample, named["step_height_m"], decision
+        self._next_index, self._count = tick.index + 1, count
+        self._position_m, self._height_m = position_m, named["step_height_m"]
 
     def close(self, end: End = End.STOPPED) -> None:
         """Store what is complete. A decision whose outcome was never seen is dropped."""
@@ -103,7 +106,7 @@ class Cutter:
             self._observations, self._actions, self._totals = [], [], []
             self._distance_m, self._after_gap = 0.0, False
 
-    def _mark(self, sample: Sample) -> None:
+    def _mark(self, observation: NDArray[np.float32]) -> None:
         score = self._score
-        self._observations.append(np.array(sample.observation, np.float32))
+        self._observations.append(observation)
         self._totals.append((score.paper_reward[0], score.best_m[0], score.height_cost[0]))
