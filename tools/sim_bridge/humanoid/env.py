@@ -50,12 +50,12 @@ class WalkEnv:
         self._limiter.apply()
         fleet.step(self._sent.pos_rad[:, self._columns])
         wanted_rad = self.ports.command.pos_rad[:, self._columns]
-        reward = self.reward(output.astype(np.float64), wanted_rad, self._clock.phase, self.operators.strength)
+        reward = self.reward(output.astype(np.float64), wanted_rad, self._clock.phase, self.operators.skill)
         upright = fleet.torso_rotation[:, 2, 2] > self._least_upright
         fell = ~(upright & (fleet.qpos[:, 2] > LOWEST_TORSO * self._body.torso_height_m))
         self._ends_in_s -= self.period_s
         ended = self._ends_in_s <= 0
-        pushed = self.operators.push(fleet.qvel, fell)
+        pushed = self.operators.push(fleet.qvel, fell, self.reward.tracking_error)
         self.operators.command(feet_down=self._clock.data[:, 1] != 0)
         if len(ids := np.flatnonzero(fell | ended)):
             self._reset(ids)

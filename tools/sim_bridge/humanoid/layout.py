@@ -49,8 +49,8 @@ def mirrors(body: Body) -> dict[str, Mirror]:
     return {"observation": (order, signs), "output": (np.append(other_leg, 12), np.append(leg_signs, 1))}
 
 
-def plausible_inputs(body: Body, count: int, random: np.random.Generator) -> tuple[NDArray[np.float32], Floats]:
-    """Inputs with about the spread of a walk, and their phases. A standing robot's phase is zero."""
+def plausible_inputs(body: Body, count: int, random: np.random.Generator) -> tuple[NDArray[np.float32], Floats, Floats]:
+    """Inputs with about the spread of a walk, with their phases and commands. A standing robot's phase is zero."""
     ports, pipeline = bind(body, count)
     assert pipeline.clock
     state, joints = ports.state, len(body.robot.joints)
@@ -66,4 +66,4 @@ def plausible_inputs(body: Body, count: int, random: np.random.Generator) -> tup
     state.joint_vel_rad_s = random.normal(0, 2, (count, joints))
     pipeline.output[:] = random.normal(0, 0.25, (count, OUTPUTS))
     pipeline.observe()
-    return pipeline.observation, pipeline.clock.phase
+    return pipeline.observation, pipeline.clock.phase, ports.intent.velocity_body

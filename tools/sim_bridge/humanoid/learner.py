@@ -13,20 +13,20 @@ from tensordict import TensorDict
 
 from gaitd.sim_bridge.humanoid import layout
 from gaitd.sim_bridge.humanoid.body import Body
-from gaitd.sim_bridge.humanoid.reward import TRUTH_ORDER, TRUTH_SIGNS, swing_height
+from gaitd.sim_bridge.humanoid.reward import TRUTH_ORDER, TRUTH_SIGNS
+from gaitd.sim_bridge.humanoid.scripted import scripted_actions
 from gaitd.sim_bridge.humanoid.rollout import HORIZON, Network, Rollout
 
 ACTOR_LAYERS = (256, 128, 96)
 CRITIC_LAYERS = (256, 192, 128)
 GROUPS = {"actor": ["observation"], "critic": ["observation", "truth"]}
 DISCOUNT = 0.985
-FIRST_STD = 0.12
+FIRST_STD = 0.1
 # Each goes from its first figure to its second as a run settles.
 ENTROPY_BONUS = (0.004, 0.0)
 STD_FLOOR = (0.05, 0.025)  # the entropy floor: with less exploration, a run sticks at its first gait
 STEP_KL = (0.02, 0.004)
 MAX_IMPORTANCE = 2.0
-SCRIPTED_LIFT = 1.2  # times the offsets, which bend the leg
 
 
 class Learner:
@@ -85,14 +85,13 @@ class Learner:
         return Network(arrays, self._actor.distribution.log_std_param.exp().numpy(force=True))
 
     def imitate_stepping(self, random: np.random.Generator) -> None:
-        """Start from marching on the spot. From nothing, the first thing learned is to stand still."""
-        observation, phase = layout.plausible_inputs(self._body, 8192, random)
-        lift = np.repeat(swing_height(phase), 6, axis=1) * self._body.offset_rad * SCRIPTED_LIFT
-        wanted = torch.tensor(np.pad(lift, ((0, 0), (0, 1))), dtype=torch.float32, device=self._device)
+        observation, phase, command = layout.plausible_inputs(self._body, 8192, random)
+        actions = scripted_actions(self._body, phase, command)
+        wanted = torch.tensor(np.pad(actions, ((0, 0), (0, 1))), dtype=torch.float32, device=self._device)
         inputs = self._inputs(torch.from_numpy(observation), torch.zeros(len(phase), 0))
         self._actor.update_normalization(inputs)
         optimizer = torch.optim.Adam(self._actor.mlp.parameters(), 2e-3)
-        for rows in torch.randint(len(phase), (300, 256)):
+        for rows in torch.randint(len(phase), (500, 256)):
             optimizer.zero_grad()
             (self._actor(inputs[rows]) - wanted[rows]).square().mean().backward()
             optimizer.step()

@@ -18,7 +18,8 @@ PUSH_EVERY_S = (2.0, 6.0)
 MAX_PUSH = 1.5  # times the top speed
 STANDING_PUSH_SHARE = 0.3
 MAX_SPIN_RAD_S = 0.5
-# Pushes grow while the robots fall less often than this, and shrink while they fall more often.
+# Pushes grow while the robots track better than this, and shrink while they fall more often than this.
+TRACKING_ERROR = 0.14
 FALLS_PER_S = 0.03
 STRENGTH_PER_S = 0.02
 
@@ -35,6 +36,11 @@ class Operators:
         self._order_in_s = np.zeros(size)
         self._push_in_s = np.zeros(size)
         self._finish_in_s = np.zeros(size)  # infinite while the order is to walk
+
+    @property
+    def skill(self) -> float:
+        """From near 0 while the robots learn to walk, to 1 once they take firm pushes."""
+        return min(1.0, (self.strength / 0.6) ** 2)
 
     def reset(self, ids: NDArray[np.intp]) -> None:
         """Start standing, as the daemon does."""
@@ -54,9 +60,9 @@ class Operators:
         gait[(gait == Gait.FINISH) & feet_down] = Gait.STAND
         gait[(gait == Gait.WALK) & (self._finish_in_s <= 0)] = Gait.FINISH
 
-    def push(self, qvel: Floats, fell: Flags) -> Flags:
+    def push(self, qvel: Floats, fell: Flags, tracking_error: float) -> Flags:
         """Kick the torsos whose time has come, and return which."""
-        growth = STRENGTH_PER_S * (self._period_s - float(fell.mean()) / FALLS_PER_S)
+        growth = STRENGTH_PER_S * (self._period_s * (tracking_error < TRACKING_ERROR) - float(fell.mean()) / FALLS_PER_S)
         self.strength = min(1.0, max(0.2, self.strength + growth))
         self._push_in_s -= self._period_s
         pushed = self._push_in_s <= 0

@@ -9,11 +9,12 @@ from gaitd.sim_bridge.humanoid.fleet import Fleet
 
 # Per second. Each name is a term in `Reward.__call__`.
 TASK = {
-    "alive": 1.5,
-    "mean_velocity": 1.2,
-    "velocity_error": -0.7,
+    "alive": 4.0,
+    "mean_error": -3.0,
+    "velocity_error": -1.0,
     "rhythm": 1.0,
-    "foot_height": -0.7,
+    "swing_load": -2.0,
+    "foot_height": -2.0,
     "tilt": -15.0,
     "crouch": -60.0,
     "foot_tilt": -1.5,
@@ -25,6 +26,7 @@ TASK = {
 }
 # These count in full only once the robot can walk. Until then, they would teach it to keep still.
 POLISH = {
+    "precision": 0.8,
     "rocking": -0.15,
     "bounce": -0.5,
     "slip": -1.0,
@@ -37,9 +39,10 @@ POLISH = {
     "fidget": -0.3,
 }
 WEIGHTS = TASK | POLISH
-LEAST_PER_S = -2.0  # or falling at once would pay better than a hard recovery
+LEAST_PER_S = -3.0  # or falling at once would pay better than a hard recovery
 SWING_SHARE = 0.4  # of a cycle. The left foot is highest at phase 0.25 and the right at 0.75.
 SWING_HEIGHT = 0.1
+SWAY = 0.2  # speed errors below this cost little, because every stride has them
 MEAN_OVER_S = 0.35
 CONTACT_LOAD = 0.02
 GENTLE_LOAD = 1.2
@@ -128,9 +131,11 @@ class Reward:
         jerk[:, -1] = 0
         terms = {
             "alive": 1.0,
-            # A cusp pays for the last centimetre per second, and the error below has slope however far off it is.
-            "mean_velocity": np.exp(-np.abs(self._mean_error) / 0.15).sum(axis=1),
-            "velocity_error": np.abs(error).sum(axis=1),
+            # The errors have slope however far off the robot is, and a cusp pays for the last centimetre a second.
+            "mean_error": np.abs(self._mean_error).sum(axis=1),
+            "velocity_error": (np.hypot(error, SWAY) - SWAY).sum(axis=1),
+            "precision": np.exp(-np.abs(self._mean_error) / 0.12).sum(axis=1),
+            "swing_load": (np.minimum(fleet.load, 1) * np.minimum(3 * wanted, 1)).sum(axis=1),
             "rhythm": np.where(wanted > 0.2, ~touching, touching | (wanted > 0)).mean(axis=1),
             "foot_height": np.minimum(np.abs(height - wanted), 1.5).sum(axis=1),
             "tilt": _square(fleet.torso_rotation[:, 2, :2]),

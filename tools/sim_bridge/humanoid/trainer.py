@@ -132,7 +132,8 @@ def _open(body: Body, options: Options) -> Run:
         other = _as_run(load_checkpoint(options.start_from, TRAINER), options.start_from)
         if other.mirror_signs != signs:
             raise InputError(
-                f"{options.start_from}: {other.robot}'s leg joints differ in order or sign from {name}'s. Leave out --start-from."
+                f"{options.start_from}: {other.robot}'s leg joints differ in order or sign from {name}'s. "
+                "Leave out --start-from."
             )
         run.learner = other.learner
     if (state := open_run(options.out, TRAINER, options.resume)) is not None:
