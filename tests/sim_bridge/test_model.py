@@ -6,6 +6,7 @@ from gaitd.kernels.errors import InputError
 from gaitd.runtime.robot import load_robot, parse_robot
 from gaitd.sim_bridge.model import build_spec
 from gaitd.sim_bridge.world import World
+from tests.support.poses import held, keep, move
 
 ROBOT = """
 version = 1
@@ -65,6 +66,13 @@ def test_a_bad_model_is_named(stick, change, message):
         World(*stick(**change))
 
 
+def test_a_model_loads_under_any_ending_and_finds_its_includes(stick):
+    robot, path = stick()
+    scene = path.with_name("SCENE.MJCF")
+    scene.write_text('<mujoco>\n<include file="stick.xml"/>\n</mujoco>', "utf-8-sig", newline="\r\n")
+    assert World(robot, scene).model.nu == 1
+
+
 def test_a_robot_without_a_model_says_how_to_give_one(stick):
     with pytest.raises(InputError, match="--model"):
         World(stick()[0])
@@ -77,6 +85,24 @@ def test_shipped_models_agree_with_their_robot_files(name):
     for joint_name, joint in robot.joints.items():
         assert tuple(model.joint(joint_name).range) == pytest.approx(joint.range_rad)
     assert model.geom("left_foot").pos[1] == -model.geom("right_foot").pos[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "kp", "pose_rad"), [("unitree_go1", 35, {"thigh": 0.9, "calf": -1.8}), ("unitree_g1", 400, {})]
+)
+def test_a_quadruped_and_a_bare_humanoid_rise_and_stand(reference, tmp_path, name, kp, pose_rad):
+    path = reference / "robots" / f"{name}.xml"
+    text = f'version = 1\nname = "{name}"\n[joints]\n'
+    for joint in mujoco.MjSpec.from_file(str(path)).joints[1:]:
+        rise_rad = sum(angle_rad for part, angle_rad in pose_rad.items() if part in joint.name)
+        limits = f"range_rad = {joint.range.tolist()}, max_torque_nm = 50, max_speed_rad_s = 20"
+        text += f'{joint.name} = {{ control = "impedance", {limits}, kp = {kp}, kd = 2, rise_rad = {rise_rad} }}\n'
+    world = World(parse_robot(text, tmp_path / "robot.toml"), path)
+    world.advance(0.5)
+    move(world, "rise_rad")
+    keep(world, held(world.robot), 2)
+    assert not world.harnessed and not world.fell
+    assert world.position_m[2] == pytest.approx(world.standing_height_m, abs=0.04)
 
 
 @pytest.mark.parametrize("name", ["t1", "k1"])

@@ -5,34 +5,11 @@ import numpy as np
 import pytest
 
 from gaitd.kernels.body import ActuatorError
+from gaitd.kernels.errors import RunError
 from gaitd.kernels.state import JointCommand, RobotState, roll_pitch_yaw
 from gaitd.runtime.robot import load_robot
 from gaitd.sim_bridge.world import World
-
-PERIOD_S = 0.02
-
-
-def held(robot, pose="rise_rad"):
-    command = JointCommand(len(robot.joints))
-    command.pos_rad = [getattr(joint, pose) for joint in robot.joints.values()]
-    command.kp, command.kd = zip(*(joint.hold_gains for joint in robot.joints.values()), strict=True)
-    command.set_powered(True)
-    return command
-
-
-def keep(world, command, seconds):
-    for _ in range(round(seconds / PERIOD_S)):
-        world.apply(command)
-        world.advance(PERIOD_S)
-
-
-def move(world, pose, seconds=2.0):
-    command = held(world.robot, pose)
-    start_rad, end_rad = world.joint_pos_rad, command.pos_rad.copy()
-    for share in np.linspace(0, 1, round(seconds / PERIOD_S)):
-        command.pos_rad = start_rad + share * share * (3 - 2 * share) * (end_rad - start_rad)
-        keep(world, command, PERIOD_S)
-    keep(world, command, 0.5)
+from tests.support.poses import PERIOD_S, held, keep, move
 
 
 def switch_off(world, seconds):
@@ -95,6 +72,15 @@ def test_a_toppled_robot_is_hoisted_and_can_rise_again(t1):
     move(t1, "rise_rad")
     keep(t1, held(t1.robot), 2)
     assert not t1.harnessed and t1.tilt_rad < 0.1
+
+
+def test_a_simulation_that_blows_up_does_not_quietly_start_again(t1, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    t1.advance(0.1)
+    t1.push((1e12, 0, 0))
+    with pytest.raises(RunError, match="blew up"):
+        t1.advance(PERIOD_S)
+    assert t1.fell and not capfd.readouterr().out and not list(tmp_path.iterdir())
 
 
 def test_actuators_time_out_and_stay_off_until_an_unpowered_command():

@@ -1,16 +1,22 @@
 """Turn a robot file and a MuJoCo model, ours or the user's, into a scene that can be simulated."""
 
+import sys
 from pathlib import Path
 
 import mujoco
 
 from gaitd.kernels.errors import InputError
-from gaitd.policies.files import match_name
+from gaitd.policies.files import match_name, read_bytes
 from gaitd.runtime.robot import Robot
 
 SHIPPED = Path(__file__).parent / "models"
 MAX_MODEL_BYTES = 16 << 20
+MAX_TIMESTEP_S = 0.005  # stiff position control is unstable beyond it
+MIN_SOLVER_ITERATIONS = 50  # models tuned for a GPU allow one, which cannot carry the harness
 DEFAULT_ARMATURE_KG_M2 = 0.01  # for a model that gives none: light links chatter under PD control without it
+
+# MuJoCo would print its warnings on standard output, and leave a log file in the user's folder.
+mujoco.set_mju_user_warning(lambda message: print(f"MuJoCo: {message}", file=sys.stderr))
 
 
 def model_file(robot: Robot, model_path: Path | None = None) -> Path:
@@ -26,12 +32,10 @@ def model_file(robot: Robot, model_path: Path | None = None) -> Path:
 
 def load_spec(path: Path) -> mujoco.MjSpec:
     """The model as its file has it, known to compile."""
-    if not path.is_file():
-        raise InputError(f"{path}: no such file. Check the path.")
-    if path.stat().st_size > MAX_MODEL_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_MODEL_BYTES >> 20} MiB. Give the MJCF (.xml) file.")
+    content = read_bytes(path, MAX_MODEL_BYTES)
+    name = str(path) if path.suffix == ".xml" else f"{path}.xml"  # MuJoCo picks its parser by this exact ending
     try:
-        spec = mujoco.MjSpec.from_file(str(path))
+        spec = mujoco.MjSpec.from_file(name, include={name: content})
         spec.compile()
     except ValueError as error:
         cause = " ".join(str(error).split()).removeprefix("Error: ").rstrip(".")
@@ -67,8 +71,12 @@ def build_spec(robot: Robot, model_path: Path | None = None) -> mujoco.MjSpec:
             size=(0, 0, 1),
             contype=1,
             conaffinity=1,
+            condim=3,
             rgba=(0.8, 0.82, 0.85, 1),
         )
+    spec.option.timestep = min(spec.option.timestep, MAX_TIMESTEP_S)
+    spec.option.iterations = max(spec.option.iterations, MIN_SOLVER_ITERATIONS)
+    spec.option.ls_iterations = max(spec.option.ls_iterations, MIN_SOLVER_ITERATIONS)
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST  # stable under the actuators' damping
     return spec
 

@@ -8,11 +8,12 @@ import os
 import select
 import signal
 import socket
+import sys
 from pathlib import Path
 
 import msgspec
 
-from gaitd.kernels.errors import InputError
+from gaitd.kernels.errors import InputError, RunError
 from gaitd.kernels.state import JointCommand, RobotState
 from gaitd.sim_bridge.driver import SimDriver
 from gaitd.sim_bridge.process import PATIENCE_S, READY, Scene, sample_slices
@@ -59,5 +60,9 @@ def _run_just_below(control_pid: int) -> None:
 if __name__ == "__main__":
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, signal.SIG_IGN)
-    with contextlib.suppress(ConnectionError):
+    try:
         serve(socket.socket(fileno=0))
+    except ConnectionError:
+        pass
+    except RunError as error:
+        sys.exit(f"gaitd: {error}")

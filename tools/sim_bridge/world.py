@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gaitd.kernels.body import ActuatorError, Tracked
+from gaitd.kernels.errors import RunError
 from gaitd.kernels.state import JointCommand, RobotState
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.harness import Harness, add_harness
@@ -160,6 +161,9 @@ class World:
             steps = max(1, round(next_event_s / timestep_s) - self._steps)
             mujoco.mj_step(self.model, self.data, steps)
             self._steps += steps
+        if self.data.time < self.time_s - timestep_s / 2:  # MuJoCo has quietly put the robot back at its start
+            self.fell = True
+            raise RunError("the simulation blew up. Lower the gains or the model's timestep, or add joint armature.")
         # The mean over the interval, as an IMU's low-pass filter would give.
         self._acceleration_world_m_s2 = (self.torso_qvel[:3] - velocity_before) / elapsed_s
         if self.harness and self.harness.holding:
