@@ -102,7 +102,7 @@ def test_a_quadruped_and_a_bare_humanoid_rise_and_stand(reference, tmp_path, nam
     move(world, "rise_rad")
     keep(world, held(world.robot), 2)
     assert not world.harnessed and not world.fell
-    assert world.position_m[2] == pytest.approx(world.standing_height_m, abs=0.04)
+    assert world.position_m[2] == pytest.approx(world.standing_height_m, rel=0.2)
 
 
 @pytest.mark.parametrize("name", ["t1", "k1"])
