@@ -14,7 +14,7 @@ from gaitd.runtime.recording.format import ArrayName, Gap, Header
 
 BLOCK_BYTES = 1 << 20
 MAX_BLOCK_TICKS = 1000
-MAX_TIME_S = 1e8
+MAX_TIME_S = 1e9
 
 
 @dataclass

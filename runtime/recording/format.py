@@ -2,7 +2,8 @@
 
 import functools
 import platform
-from importlib.metadata import version
+from collections.abc import Iterable
+from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,6 +12,7 @@ from msgspec import Meta, Struct
 
 from gaitd.kernels.state import command_dtype, state_dtype
 from gaitd.runtime.robot import MAX_JOINTS
+from gaitd.runtime.setup import Setup
 
 FORMAT_VERSION = 1
 METADATA_NAME = "gaitd"
@@ -50,6 +52,19 @@ class Gap(Struct, frozen=True):
     before_tick: int
     ticks: int | None  # None if unknown
     cause: str
+
+
+def make_header(setup: Setup, period_s: float, n_inputs: int, n_outputs: int, parameter_names: Iterable[str]) -> Header:
+    joints = tuple(setup.robot.joints)
+    arrays: dict[ArrayName, Layout] = {
+        "state": state_layout(joints),
+        "command": command_layout(joints),
+        "observation": Layout("<f4", tuple(map(str, range(n_inputs)))),
+        "output": Layout("<f4", tuple(map(str, range(n_outputs)))),
+        "parameters": Layout("<f8", tuple(parameter_names)),
+    }
+    release = next((installed.version for installed in distributions(name="gaitd")), "source")
+    return Header(setup.robot.name, setup.bundle.name, period_s, joints, arrays, release, this_machine())
 
 
 def state_layout(joints: tuple[str, ...]) -> Layout:

@@ -5,7 +5,6 @@ import struct
 import time
 import zlib
 from dataclasses import dataclass
-from importlib.metadata import distributions
 from pathlib import Path
 from typing import Self
 
@@ -36,16 +35,9 @@ def make_preamble(setup_bytes: bytes, model: Path | None = None) -> Preamble:
     """`model` is a MuJoCo model that replaces the one the robot file names."""
     setup = decode_setup(setup_bytes)
     robot, policy = setup.robot, Controller(setup).policy
-    joints = tuple(robot.joints)
-    arrays: dict[fmt.ArrayName, fmt.Layout] = {
-        "state": fmt.state_layout(joints),
-        "command": fmt.command_layout(joints),
-        "observation": fmt.Layout("<f4", tuple(map(str, range(policy.observation.size)))),
-        "output": fmt.Layout("<f4", tuple(map(str, range(policy.output.size)))),
-        "parameters": fmt.Layout("<f8", tuple(policy.parameter_names)),
-    }
-    release = next((installed.version for installed in distributions(name="gaitd")), "source")
-    header = fmt.Header(robot.name, setup.bundle.name, policy.period_s, joints, arrays, release, fmt.this_machine())
+    header = fmt.make_header(
+        setup, policy.period_s, policy.observation.size, policy.output.size, policy.parameter_names
+    )
     attachments = {fmt.SETUP_ATTACHMENT: setup_bytes}
     if model is None and robot.model and "." in robot.model:
         model = Path(robot.model)

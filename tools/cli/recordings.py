@@ -7,32 +7,33 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from gaitd.cli.command import add_state_dir
 from gaitd.kernels.errors import InputError
 from gaitd.runtime.recording.folder import list_recordings
 from gaitd.runtime.recording.reader import Recording, is_recording
+from gaitd.runtime.state_dir import RECORDINGS, SERVICE_ROOT, user_root
 
 
 def add_log(parser: ArgumentParser, default: str = "the daemon's newest") -> None:
     text = f"a recording, or a folder for the newest in it (default: {default})"
     parser.add_argument("log", metavar="LOG", nargs="?", type=Path, help=text)
     parser.add_argument("--fault", action="store_true", help="take the newest recording that has a fault")
-    add_state_dir(parser)
 
 
 def open_log(args: Namespace) -> Recording:
-    path: Path = args.log or args.state_dir or _default_folder()
-    if not path.is_dir():
-        return Recording(path)
-    entries = list_recordings(path) or list_recordings(path / "recordings")
-    if not (entries := [entry for entry in entries if entry.has_fault or not args.fault]):
-        what = "recording with a fault" if args.fault else "recording"
-        raise InputError(f"{path}: the daemon left no {what} here. Give the path of an .mcap file.")
-    return Recording(entries[-1].path)
-
-
-def _default_folder() -> Path:
-    raise NotImplementedError
+    if args.log and not args.log.is_dir():
+        return Recording(args.log)
+    if given := args.log or args.state_dir:
+        places, folders = [given], [given, given / RECORDINGS]
+    else:
+        places = [user_root(), SERVICE_ROOT]
+        folders = [state_dir / RECORDINGS for root in places for state_dir in root.glob("*")]
+    newest = []
+    for folder in filter(lambda folder: os.access(folder, os.R_OK), folders):
+        newest += [entry.path for entry in list_recordings(folder) if entry.has_fault or not args.fault][-1:]
+    if not newest:
+        what, where = "recording with a fault" if args.fault else "recording", " or ".join(map(str, places))
+        raise InputError(f"no daemon has left a {what} in {where}. Give the path of an .mcap file.")
+    return Recording(max(newest, key=lambda path: path.stat().st_mtime))
 
 
 @contextlib.contextmanager

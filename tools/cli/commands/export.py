@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from gaitd.cli.command import Outcome
+from gaitd.cli.command import Outcome, add_state_dir
 from gaitd.cli.recordings import add_log, caveats, open_log, replacing
 from gaitd.kernels.errors import InputError
 from gaitd.runtime.recording.blocks import Block, blocks
@@ -16,6 +16,7 @@ WRITERS = {"csv": write_csv, "npz": write_npz, "mcap": write_foxglove}
 
 def configure(parser: ArgumentParser) -> None:
     add_log(parser)
+    add_state_dir(parser)
     parser.add_argument("--out", metavar="F", type=Path, help="the file (default: LOG's name, here)")
     parser.add_argument("--format", choices=WRITERS, type=str.lower, help="default: the ending of --out, or csv")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from gaitd.cli.command import Outcome, add_policy, number
+from gaitd.cli.command import Outcome, add_policy, add_state_dir, number
 from gaitd.cli.recordings import add_log, caveats, open_log, replacing
 from gaitd.kernels.errors import InputError
 from gaitd.runtime.recording.reader import Recording
@@ -17,6 +17,7 @@ from gaitd.runtime.setup import encode_setup
 def configure(parser: ArgumentParser) -> None:
     parser.epilog = "Replay is open loop: the sensors say what they said then, whatever is commanded now."
     add_log(parser)
+    add_state_dir(parser)
     add_policy(parser)
     parser.add_argument("--robot", metavar="ROBOT", help="a robot file to use in place of the recorded one")
     parser.add_argument(

@@ -4,7 +4,7 @@ import math
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from gaitd.cli.command import Outcome
+from gaitd.cli.command import Outcome, add_state_dir
 from gaitd.cli.recordings import add_log, caveats, open_log, replacing
 from gaitd.cli.report.page import render
 from gaitd.runtime.recording.summary import Summary
@@ -12,6 +12,7 @@ from gaitd.runtime.recording.summary import Summary
 
 def configure(parser: ArgumentParser) -> None:
     add_log(parser)
+    add_state_dir(parser)
     parser.add_argument("--out", metavar="F", type=Path, help="the page (default: LOG's name with .html, here)")
 
 

@@ -113,7 +113,6 @@ class _Plot:
 
 
 def _banner(status: Status, requested: Array, note: str) -> str:
-    mode = status.mode + (f", {status.transition}" if status.transition else "")
     swatch = f'<i style="background:{LABEL_COLOURS[label_of(status)]}"></i>'
     why, style = status.reason + ", penalized" * (status.penalized and status.reason != "penalized"), ""
     if status.fault:
@@ -121,6 +120,6 @@ def _banner(status: Status, requested: Array, note: str) -> str:
     elif label_of(status) == "Walking":
         why = "asked for {:.2f} m/s forward, {:.2f} m/s left, {:.2f} rad/s".format(*requested)
     return html(
-        f'<figcaption><span class="mode">{swatch}{mode}</span><span class="key">{escape(note)}</span></figcaption>'
+        f'<figcaption><span class="mode">{swatch}{status.label}</span><span class="key">{escape(note)}</span></figcaption>'
         f'<div class="why"{style}>{escape(why[:500])}</div>'
     )

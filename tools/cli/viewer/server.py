@@ -3,7 +3,11 @@
 import contextlib
 import functools
 import io
+import os
 import re
+import sys
+import threading
+import webbrowser
 from collections.abc import Iterator
 from unittest import mock
 
@@ -32,6 +36,12 @@ def serving(port: int) -> Iterator[viser.ViserServer]:
     finally:
         with contextlib.redirect_stdout(io.StringIO()):
             server.stop()
+
+
+def open_in_browser(url: str) -> None:
+    """Only on a desktop: elsewhere a text browser would take over the terminal."""
+    if sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}:
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 
 def url_of(server: viser.ViserServer) -> str:

@@ -1,0 +1,211 @@
+import contextlib
+import io
+import re
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+import viser
+from msgspec.structs import replace
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from gaitd.cli.main import main
+from gaitd.cli.viewer.figure import Figure
+from gaitd.cli.viewer.live import Live
+from gaitd.cli.viewer.model import load_model
+from gaitd.cli.viewer.playback import Tape
+from gaitd.cli.viewer.server import serving, url_of
+from gaitd.runtime.client import Client
+from gaitd.runtime.recording import model as packing
+from gaitd.runtime.recording.reader import Recording
+from gaitd.sim_bridge.model import SHIPPED
+from tests.support.browser import page_at
+from tests.support.daemon import daemon, quick_hexapod, wait_until
+from tests.support.recordings import small_setup, toured, write, write_tour
+
+TETRAHEDRON_OBJ = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+
+
+@pytest.fixture(scope="module")
+def server():
+    with serving(0) as server:
+        yield server
+
+
+def socket_from(server, origin):
+    address = url_of(server).replace("http", "ws")
+    return connect(address, origin=origin, subprotocols=[f"viser-v{viser.__version__}"], proxy=None, close_timeout=0)
+
+
+def test_it_listens_on_loopback_and_only_to_its_own_page(server):
+    listening = [line.split()[1] for line in Path("/proc/net/tcp").read_text().splitlines() if line.split()[3] == "0A"]
+    assert [address for address in listening if address.endswith(f":{server.get_port():04X}")][0][:8] == "0100007F"
+    with socket_from(server, url_of(server)) as page:
+        assert page.recv(30)
+    for origin in ("https://other.test", "http://localhost.other.test", "null"):
+        with pytest.raises(InvalidStatus, match="403"):
+            socket_from(server, origin).close()
+
+
+def test_it_opens_no_public_tunnel(server, monkeypatch):
+    monkeypatch.setattr("viser._viser.ViserTunnel", lambda *_: pytest.fail("a tunnel was opened"))
+    assert server.request_share_url() is None
+
+
+def test_the_tape_finds_any_moment(tmp_path):
+    ticks = [*toured("t1")[:200], *toured("t1")[300:]]
+    tape = Tape(Recording(write(tmp_path / "a.mcap", small_setup("t1"), ticks, chunk_ticks=20)))
+    for time_s, expected in ((10.0, 500), (0.0, 0), (3.5, 175), (5.0, 199), (99, ticks[-1].index), (6.01, 300)):
+        index, status, signals = tape.at(time_s)
+        assert (index, status) == (expected, toured("t1")[expected].status)
+        assert signals.time_s[-1] == pytest.approx(expected / 50)
+    assert len(tape.at(11.0)[2]) in (250, 251)
+
+
+@pytest.fixture
+def carried(tmp_path):
+    """Makes a recording whose model has an include and a mesh, and is then deleted."""
+
+    def record():
+        xml = (SHIPPED / "t1.xml").read_text().replace("<compiler ", '<compiler meshdir="parts" ')
+        xml = xml.replace("<worldbody>", '<include file="assets.xml"/><worldbody>')
+        files = {
+            "mine.xml": xml.replace("<freejoint/>", '<freejoint/><geom name="badge" type="mesh" mesh="badge"/>'),
+            "assets.xml": '<mujoco><asset><mesh file="badge.obj"/></asset></mujoco>',
+            "parts/badge.obj": TETRAHEDRON_OBJ,
+        }
+        (tmp_path / "parts").mkdir()
+        for name, text in files.items():
+            (tmp_path / name).write_text(text)
+        setup = small_setup("t1")
+        setup = replace(setup, robot=replace(setup.robot, model=str(tmp_path / "mine.xml")))
+        write(tmp_path / "a.mcap", setup, toured("t1")[:2])
+        for name in files:
+            (tmp_path / name).unlink()
+        return Recording(tmp_path / "a.mcap")
+
+    return record
+
+
+@pytest.mark.parametrize(("max_mesh_bytes", "n_meshes"), [(1000, 1), (10, 0)])
+def test_a_users_model_travels_with_the_recording(carried, server, monkeypatch, max_mesh_bytes, n_meshes):
+    monkeypatch.setattr(packing, "MAX_MESH_BYTES", max_mesh_bytes)
+    recording = carried()
+    model = load_model(recording.setup.robot, None, recording.model)
+    assert (model.nu, model.nmesh) == (23, n_meshes)
+    Figure(server, model)
+    assert load_model(recording.setup.robot, None) is None
+
+
+def test_a_carried_model_cannot_read_this_machines_files(carried, tmp_path):
+    recording = carried()
+    (tmp_path / "local.obj").write_text(TETRAHEDRON_OBJ)
+    xml = recording.model.xml.replace('file="badge.obj"', f'name="badge" file="{tmp_path}/local.obj"')
+    assert load_model(recording.setup.robot, None, replace(recording.model, xml=xml)) is None
+
+
+def test_the_figure_stands_on_the_floor_and_bends_as_its_sensors_say(server):
+    server.scene.reset()
+    robot = small_setup("t1").robot
+    model = load_model(robot, None)
+    figure, heights_m = Figure(server, model), []
+    for knee_rad in (0.0, 1.2):
+        pose_rad = np.array(
+            [
+                knee_rad
+                * {"Knee": 1, "Hip_": -0.5, "Ankl": -0.5}.get(name.partition("_")[2][:4], 0)
+                * name.endswith("Pitch")
+                for name in robot.joints
+            ]
+        )
+        figure.show(np.array([1.0, 0, 0, 0]), pose_rad, np.full(3, np.nan), None)
+        heights_m.append(server.scene.get_handle_by_name(f"/{model.body('torso').id}").position[2])
+    assert heights_m[0] == pytest.approx(0.689, abs=0.01)
+    assert 0.05 < heights_m[0] - heights_m[1] < 0.15
+    Figure(server, None).show(np.full(4, np.nan), np.zeros(23), np.zeros(3), 3)
+
+
+def test_the_live_view_only_ever_asks_for_status_and_setup(server, tmp_path):
+    asked = set()
+
+    class Watched(Client):
+        def _call(self, call, timeout_s=None):
+            asked.add(call.op)
+            return super()._call(call, timeout_s)
+
+    stop = threading.Event()
+    with daemon(tmp_path, quick_hexapod(tmp_path), "--sim") as running:
+        live = Live(server, lambda: Watched(running.state_dir, timeout_s=1), None)
+        thread = threading.Thread(target=live.run, args=(stop,))
+        thread.start()
+        try:
+            running.client.estop()
+            wait_until(lambda: "Fault: emergency stop" in live._display._banner.content)
+            running.process.kill()
+            wait_until(lambda: "No daemon" in live._display._banner.content)
+        finally:
+            stop.set()
+            thread.join()
+    assert asked == {"status", "setup"}
+
+
+@contextlib.contextmanager
+def viewer(*arguments):
+    command = [sys.executable, "-m", "gaitd.cli", "view", *map(str, arguments), "--port", "0", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0]
+        finally:
+            process.terminate()
+    assert process.returncode == 0
+
+
+def share_of(page, colour_test):
+    """Of the 3D part of the picture."""
+    import imageio.v3 as imageio
+
+    pixels = imageio.imread(io.BytesIO(page.screenshot()))[150:, :450, :3].astype(int)
+    return colour_test(*pixels.transpose(2, 0, 1)).mean()
+
+
+@pytest.mark.system
+def test_a_recording_is_drawn_and_scrubbed_in_chromium(tmp_path):
+    fault = next(tick for tick in toured("t1") if tick.status.fault)
+    with viewer(write_tour(tmp_path / "a.mcap")) as url, page_at(url, height=500) as page:
+        page.get_by_text(f"tick {fault.index - 100}").wait_for()
+        wait_until(lambda: share_of(page, lambda red, green, blue: red > blue + 80) > 0.001, 60)  # its orange parts
+        assert page.locator(".uplot").count() == 3
+        page.get_by_role("button", name="Fault").dispatch_event("click")
+        page.get_by_text(f"Fault: {fault.status.fault}").wait_for()
+        page.get_by_role("button", name="-1").dispatch_event("click")
+        page.locator(".mode", has_text="Walking").wait_for()
+        page.locator(".mantine-NumberInput-input").first.fill("1")
+        page.locator(".mode", has_text="rising").wait_for()
+
+
+@pytest.mark.system
+def test_a_daemon_is_followed_in_chromium(tmp_path):
+    with (
+        daemon(tmp_path, quick_hexapod(tmp_path), "--sim") as running,
+        viewer("--state-dir", running.state_dir) as url,
+        page_at(url, height=300) as page,
+    ):
+        page.locator(".mode", has_text="PlayDead").wait_for()
+        running.client.estop()
+        page.get_by_text("Fault: emergency stop").wait_for()
+
+
+@pytest.mark.system
+def test_the_report_lays_out_in_chromium(tmp_path):
+    assert main(["report", str(write_tour(tmp_path / "a.mcap")), "--out", str(tmp_path / "a.html")]) == 0
+    with page_at((tmp_path / "a.html").as_uri()) as page:
+        assert "actuator error" in page.locator(".verdict.bad").inner_text()
+        widths = page.eval_on_selector_all(".fault .curve", "curves => curves.map(curve => curve.getBBox().width)")
+        assert len(widths) > 15 and min(widths) > 50
+        for width in (1300, 400):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
