@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gaitd.kernels.errors import InputError
 from gaitd.policies.base import Anatomy, Policy, Ports
-from gaitd.policies.files import convert, match_name, parse_toml, read_text
+from gaitd.policies.files import check_version, convert, match_name, parse_toml, read_text
 from gaitd.policies.hexapod_manifest import (
     PAPER_ASSUMPTIONS,
     PAPER_MANIFEST,
@@ -69,15 +69,10 @@ def load_bundle(name_or_path: str | Path, anatomy: Anatomy) -> Bundle:
 
 def parse_manifest(text: str, source: object) -> AnyManifest:
     raw = parse_toml(text, source)
-    folded = {key.casefold(): value for key, value in raw.items()}
-    if "version" not in folded:
-        raise InputError(f"{source}: missing version. Start the file with `version = {FORMAT_VERSION}`.")
-    if folded["version"] != FORMAT_VERSION:
-        raise InputError(
-            f"{source}: version is {folded['version']!r}, and this gaitd reads {FORMAT_VERSION}. Upgrade gaitd."
-        )
+    check_version(raw, FORMAT_VERSION, source)
+    has_kind = "kind" in map(str.casefold, raw)
     kinds: Any = AnyManifest
-    manifest: AnyManifest = convert(raw if "kind" in folded else raw | {"kind": "network"}, kinds, source)
+    manifest: AnyManifest = convert(raw if has_kind else raw | {"kind": "network"}, kinds, source)
     return manifest
 
 
@@ -110,9 +105,10 @@ def _from_network(name: str, graph: "Graph", anatomy: Anatomy) -> Bundle:
     if widths == PAPER_WIDTHS:
         return Bundle(name, PAPER_MANIFEST, graph.to_bytes(), PAPER_ASSUMPTIONS)
     if widths not in LAYOUTS:
+        known = ", ".join(f"{inputs} -> {outputs}" for inputs, outputs in sorted([PAPER_WIDTHS, *LAYOUTS]))
         raise InputError(
             f"{name}: a network with {widths[0]} inputs and {widths[1]} outputs needs a manifest. Run `gaitd import`, "
-            f"or write one. Those that load without are {', '.join(f'{i} -> {o}' for i, o in sorted([PAPER_WIDTHS, *LAYOUTS]))}."
+            f"or write one. Those that load without are {known}."
         )
     layout = LAYOUTS[widths]
     return Bundle(name, walking_manifest(anatomy, layout, name), graph.to_bytes(), walking_assumptions(anatomy, layout))

@@ -13,23 +13,20 @@ from gaitd.policies.plan import Placed
 Array = NDArray[np.float64]
 PASSING = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast")
 MAX_DEPTH = 8
+# Root mean square distances from the training mean, in training spreads. Both are 1 in training, with its noise and
+# pushes, and at most 1.1 in a healthy simulated walk.
+FAR_TERM = 2.0
+FAR_NUMBER = 5.0
+# A scale that is too small shows as a term that hardly moves, while the others show that the robot is walking.
+MOVING_TERMS = ("gyro", "gravity", "linear_velocity", "joint_pos", "joint_pos_rel", "joint_vel", "last_action")
+WALKING = 0.1
+QUIET = 0.15
 
 
 @dataclass(frozen=True)
 class Normaliser:
     mean: Array
     spread: Array
-
-
-@dataclass(frozen=True)
-class Drift:
-    """How far one term is from training, in units of the training spread."""
-
-    term: str
-    worst: str  # the label of its furthest number
-    distance: float  # root mean square from the training mean, over the term: about 1 in training
-    worst_distance: float
-    variation: float  # its own spread: 1 in training
 
 
 def find_normaliser(graph: Graph, input_name: str, width: int) -> Normaliser | None:
@@ -71,22 +68,31 @@ def find_normaliser(graph: Graph, input_name: str, width: int) -> Normaliser | N
     return Normaliser(mean, factor if divide.op_type == "Div" else 1 / factor)
 
 
-def drifts(normaliser: Normaliser, terms: Sequence[Placed], observations: NDArray[np.float32]) -> list[Drift]:
+def term_that_is_off(normaliser: Normaliser, terms: Sequence[Placed], observations: NDArray[np.float32]) -> str | None:
+    """Says which term is least like training, if any is clearly unlike it."""
     scores = (observations - normaliser.mean) / normaliser.spread
-    found = []
-    for term in terms:
-        newest = scores[:, term.slots[0]]
-        distances = np.sqrt(np.mean(newest**2, axis=0))
-        found.append(
-            Drift(
-                term.name,
-                term.labels[int(distances.argmax())],
-                float(np.sqrt(np.mean(distances**2))),
-                float(distances.max()),
-                float(np.sqrt(newest.var(axis=0).mean())),
+    newest = [(term, scores[:, term.slots[0]]) for term in terms]
+    far = []
+    for term, own in newest:
+        distances = np.sqrt(np.mean(own**2, axis=0))
+        if (excess := max(np.sqrt(np.mean(distances**2)) / FAR_TERM, distances.max() / FAR_NUMBER)) > 1:
+            place = int(distances.argmax())
+            slot = term.slots[0, place]
+            described = (
+                f"{term.name} is off: {term.name}[{term.labels[place]}] lies {distances[place]:.1f} spreads from "
+                f"training. It is {observations[:, slot].mean():.3g} +- {observations[:, slot].std():.2g} here, "
+                f"and was {normaliser.mean[slot]:.3g} +- {normaliser.spread[slot]:.2g}"
             )
-        )
-    return found
+            # Any wrong input upsets the actions, so they are blamed last.
+            far.append((term.name != "last_action", excess, described))
+    if far:
+        return max(far)[-1]
+    variations = {term.name: np.sqrt(own.var(axis=0).mean()) for term, own in newest if term.name in MOVING_TERMS}
+    typical = np.median([*variations.values()] or 0)
+    for name, variation in sorted(variations.items(), key=lambda pair: pair[1]):
+        if typical > WALKING and variation < QUIET * typical:
+            return f"{name} is off: it varies by {variation:.0%} of its training spread, and the rest by {typical:.0%}"
+    return None
 
 
 def _floats(tensor: Any) -> Array | None:

@@ -33,6 +33,7 @@ class Session:
         sizes = [math.prod(graph.inputs[name]) for name in names.state]
         if max(names.input_width, sum(sizes)) > MAX_WIDTH:
             raise InputError(f"{source}: the network takes more than the limit of {MAX_WIDTH} inputs. Check the file.")
+        self.input_name = names.input
         self.input = np.zeros(names.input_width, np.float32)
         self.state, self._next_state = np.zeros((2, sum(sizes)), np.float32)
         spans = [slice(end - size, end) for size, end in zip(sizes, np.cumsum(sizes), strict=True)]

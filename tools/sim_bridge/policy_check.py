@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gaitd.drivers.device import Finding
-from gaitd.policies.graph import Graph, Signature
+from gaitd.policies.graph import Graph
 from gaitd.policies.network import NetworkPolicy
-from gaitd.policies.normaliser import drifts, find_normaliser
+from gaitd.policies.normaliser import find_normaliser, term_that_is_off
 from gaitd.runtime.messages import Vector
 from gaitd.runtime.setup import Setup
 from gaitd.sim_bridge.lockstep import Lockstep
@@ -80,7 +80,7 @@ def check_in_simulation(setup: Setup, model_path: Path | None = None) -> Iterato
     sim.after_step.clear()
     yield _walk_finding(result)
     if isinstance(policy, NetworkPolicy) and seen:
-        yield from check_inputs(setup, policy, np.array(seen))
+        yield _inputs_finding(setup, policy, np.array(seen))
     if result.failure is None:
         yield _hold_finding(sim)
 
@@ -119,20 +119,14 @@ def _hold_finding(sim: Lockstep) -> Finding:
     return Finding("hold", "policy", f"in simulation it stood frozen for {FROZEN_S:g} s, resumed and lowered itself")
 
 
-def check_inputs(setup: Setup, policy: NetworkPolicy, observations: NDArray[np.float32]) -> Iterator[Finding]:
-    manifest = policy.pipeline.plan.manifest
+def _inputs_finding(setup: Setup, policy: NetworkPolicy, observations: NDArray[np.float32]) -> Finding:
+    plan = policy.pipeline.plan
     graph = Graph(setup.bundle.network or b"", setup.bundle.name)
-    normaliser = find_normaliser(
-        graph, Signature(graph, manifest.state, manifest.action.output).input, observations.shape[1]
-    )
+    normaliser = find_normaliser(graph, policy.session.input_name, plan.width)
     if normaliser is None:
-        yield Finding("inputs", "policy", "not compared: the network does not hold its training mean and spread")
-        return
-    yield Finding(
-        "inputs",
-        "policy",
-        " | ".join(
-            f"{d.term} {d.distance:.2f} {d.worst_distance:.2f} {d.variation:.2f}"
-            for d in drifts(normaliser, policy.pipeline.plan.terms, observations)
-        ),
-    )
+        return Finding("inputs", "policy", "inputs not compared with training: the network holds no mean and spread")
+    if off := term_that_is_off(normaliser, plan.terms, observations):
+        return Finding(
+            "inputs", "policy", off, "Check that term's place among the observations, its scale and its offset."
+        )
+    return Finding("inputs", "policy", f"all {len(plan.terms)} input terms are within their training spread")

@@ -59,9 +59,7 @@ def derive_robot(job: Job, facts: ModelFacts, manifest: NetworkManifest, network
     # A leg that walks never carries the whole weight at arm's length, but an arm may be held out.
     static_nm = np.maximum(holding.torque_nm, np.where(stance.in_leg & healthy, 0, stance.load_nm))
     limited = {}
-    for (key, joint), load_nm, needed in zip(
-        holding.robot.joints.items(), static_nm, HEADROOM * peaks.T, strict=True
-    ):
+    for (key, joint), load_nm, needed in zip(holding.robot.joints.items(), static_nm, HEADROOM * peaks.T, strict=True):
         torque_nm, implied_nm, speed_rad_s, overshoot_rad = needed
         rated_nm = torques_nm.get(key) or _round_up(max(torque_nm, HEADROOM * load_nm, LEAST_TORQUE_NM))
         limited[key] = replace(
