@@ -58,13 +58,13 @@ def load_bundle(name_or_path: str | Path, anatomy: Anatomy) -> Bundle:
         raise InputError(
             f"{path}: network: {path.parent / manifest.network} is missing. Put it there, or correct the path."
         )
-    network = _read_graph(path.parent / manifest.network).to_bytes()
-    if manifest.network_sha256 is not None and manifest.network_sha256.lower() != digest(network):
+    graph = _read_graph(path.parent / manifest.network)
+    if manifest.network_sha256 is not None and manifest.network_sha256.lower() != digest(*graph.files()):
         raise InputError(
             f"{path}: {manifest.network} is not the network that this manifest was written for. "
             "Import it again, or remove network_sha256 if it was trained with the same settings."
         )
-    return Bundle(name, manifest, network)
+    return Bundle(name, manifest, graph.to_bytes())
 
 
 def parse_manifest(text: str, source: object) -> AnyManifest:
@@ -86,8 +86,9 @@ def build_policy(bundle: Bundle, anatomy: Anatomy, ports: Ports) -> Policy:
     return NetworkPolicy(bundle.manifest, bundle.network, anatomy, ports, bundle.name)
 
 
-def digest(network: bytes) -> str:
-    return hashlib.sha256(network).hexdigest()
+def digest(*files: bytes) -> str:
+    """For `network_sha256`. With no weight files, it is what sha256sum prints."""
+    return hashlib.sha256(b"".join(files)).hexdigest()
 
 
 def _read_graph(path: Path) -> "Graph":

@@ -66,7 +66,7 @@ class Graph:
     """A parsed ONNX model. A dimension that the file leaves open, such as the batch, counts as 1."""
 
     def __init__(self, data: bytes, source: object) -> None:
-        self.source = source
+        self.file, self.source = data, source
         try:
             self.model = _model_class().FromString(data)
         except message.DecodeError:
@@ -78,7 +78,7 @@ class Graph:
         if not self.inputs or not self.outputs:
             raise InputError(f"{source}: not an ONNX network, or cut short. Export it as ONNX, or copy it again.")
         self.metadata: dict[str, str] = {entry.key: str(entry.value) for entry in self.model.metadata_props}
-        self.data_files: list[str] = []
+        self.data_files: dict[str, bytes] = {}
 
     def external_tensors(self) -> list[Any]:
         return [tensor for tensor in _tensors(self.model) if tensor.data_location == EXTERNAL or tensor.external_data]
@@ -89,37 +89,50 @@ class Graph:
         return names.input_width, math.prod(self.outputs[names.output])
 
     def to_bytes(self) -> bytes:
-        data: bytes = self.model.SerializeToString(deterministic=True)
-        return data
+        """The whole network, with any weights that `read_graph` moved inside."""
+        return bytes(self.model.SerializeToString()) if self.data_files else self.file
+
+    def files(self) -> list[bytes]:
+        """The ONNX file, then its weight files in the order of their names."""
+        return [self.file, *(data for _, data in sorted(self.data_files.items()))]
 
 
 def read_graph(path: Path) -> Graph:
     """The network at `path`, with its external weights moved inside, so that it stands alone."""
     graph = Graph(read_bytes(path, MAX_NETWORK_BYTES), path)
-    files: dict[str, bytes] = {}
+    files = graph.data_files
     read = inlined = 0
     for tensor in graph.external_tensors():
         entries = {entry.key: str(entry.value) for entry in tensor.external_data}
-        name = entries.get("location", "")
-        if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts or not name.isprintable():
-            raise InputError(f"{path}: keeps weights in {name!r}, outside its folder. Export it again, in one file.")
-        if name not in files:
-            if not (path.parent / name).is_file():
-                raise InputError(f"{path}: keeps its weights in {name!r}, which is missing. Copy that file beside it.")
-            files[name] = read_bytes(path.parent / name, MAX_NETWORK_BYTES)
+        if (name := entries.get("location", "")) not in files:
+            files[name] = _read_weights(path, name)
             read += len(files[name])
         offset, length = entries.get("offset", "0"), entries.get("length", "0")
         numeric = all(text.isdecimal() and len(text) < 20 for text in (offset, length))
         if not numeric or int(offset) + int(length) > len(files[name]):
             raise InputError(f"{path}: its weights do not fit in {name!r}. Copy both files from the same export.")
-        tensor.raw_data = files[name][int(offset) :][: int(length) or None]
+        tensor.raw_data = files[name][int(offset) : int(offset) + int(length) if int(length) else None]
         tensor.ClearField("external_data")
         tensor.ClearField("data_location")
         inlined += len(tensor.raw_data)
         if max(read, inlined) > MAX_NETWORK_BYTES:
             raise InputError(f"{path}: its weights pass the limit of {MAX_NETWORK_BYTES >> 20} MiB. Use a smaller one.")
-    graph.data_files = list(files)
     return graph
+
+
+def _read_weights(network: Path, name: str) -> bytes:
+    """They end up in recordings, which get shared, so a network may not name just any file."""
+    path, given = network.parent / name, PurePosixPath(name)
+    outside = InputError(f"{network}: keeps weights in {name!r}, outside its folder. Export it again, in one file.")
+    if given.is_absolute() or ".." in given.parts or not name.isprintable() or len(name) > 200:
+        raise outside
+    if not path.is_file():
+        raise InputError(f"{network}: keeps its weights in {name!r}, which is missing. Copy that file beside it.")
+    if not any(
+        path.resolve().is_relative_to(folder) for folder in (network.parent.resolve(), network.resolve().parent)
+    ):
+        raise outside
+    return read_bytes(path, MAX_NETWORK_BYTES)
 
 
 class Signature:

@@ -22,7 +22,7 @@ class Manifest(Section, frozen=True, kw_only=True, tag_field="kind"):
 
     version: Literal[1]
     network: str | None = None  # an ONNX file, relative to the manifest
-    network_sha256: str | None = None  # of the graph with its weights
+    network_sha256: str | None = None  # of that file, followed by its weight files
 
 
 class PolicyJoint(Section, frozen=True, kw_only=True):

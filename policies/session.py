@@ -12,6 +12,8 @@ from gaitd.kernels.errors import InputError
 from gaitd.policies.graph import Graph, Signature
 from gaitd.policies.manifest import MAX_WIDTH
 
+RANDOM_OPS = ("Random", "Bernoulli", "Multinomial")
+
 
 class Session:
     """Fill `input`, call `run()`, read `output`. All three arrays are flat, and the same for life.
@@ -29,6 +31,8 @@ class Session:
         graph = Graph(network, source)
         if graph.external_tensors():  # onnxruntime would open whatever file they name
             raise InputError(f"{source}: the network refers to weights outside itself. Load it from its own files.")
+        if any(node.op_type.startswith(RANDOM_OPS) for node in graph.model.graph.node):
+            raise InputError(f"{source}: the network samples its actions at random. Export the mean action instead.")
         names = Signature(graph, state, output)
         sizes = [math.prod(graph.inputs[name]) for name in names.state]
         if max(names.input_width, sum(sizes)) > MAX_WIDTH:
@@ -52,7 +56,9 @@ class Session:
             self._binding.bind_output(names.output, *_place(self.output.reshape(action.shape)))
             for name, span, like in zip(names.state.values(), spans, states, strict=True):
                 self._binding.bind_output(name, *_place(self._next_state[span].reshape(like.shape)))
-            self._infer = partial(self.runtime.run_with_iobinding, self._binding)
+            # The public method's checks for other devices, and its fresh options, add a fifth to a small network's run.
+            options = _onnxruntime().RunOptions()
+            self._infer = partial(self.runtime._sess.run_with_iobinding, self._binding._iobinding, options)
             self.run = self._run_recurrent if names.state else self._infer
             self.run()
         except Exception as error:  # onnxruntime's errors share no base class
@@ -69,9 +75,7 @@ class Session:
 
 def open_runtime(network: bytes) -> Any:
     """An onnxruntime session that starts no threads."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
+    onnxruntime = _onnxruntime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # errors arrive as exceptions
@@ -79,6 +83,14 @@ def open_runtime(network: bytes) -> Any:
     options.add_session_config_entry("session.inter_op.allow_spinning", "0")
     options.add_session_config_entry("session.load_model_format", "ONNX")
     return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"], enable_fallback=0)
+
+
+def _onnxruntime() -> Any:
+    """Imported late, so that commands which run no network start quickly."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    return onnxruntime
 
 
 def _place(array: NDArray[np.float32]) -> tuple[str, int, type, tuple[int, ...], int]:

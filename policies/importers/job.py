@@ -9,7 +9,7 @@ from typing import Any
 from gaitd.kernels.errors import InputError
 from gaitd.policies.base import Anatomy
 from gaitd.policies.files import convert
-from gaitd.policies.importers.settings import EXAMPLES, Preset, Settings, by_joint, load_preset
+from gaitd.policies.importers.settings import HINTS, Preset, Settings, by_joint, load_preset
 from gaitd.policies.manifest import FORMAT_VERSION, NetworkManifest
 from gaitd.policies.plan import JOINT_TERMS
 
@@ -102,7 +102,7 @@ class Job:
             raise self.refuse("a joint is named twice. Name each joint once.")
         exported = list(zip(kp, kd, strict=False))
         kp, kd = self.per_joint("kp", names, kp), self.per_joint("kd", names, kd)
-        gains = f"--set 'kp={EXAMPLES['kp']}' --set 'kd={EXAMPLES['kd']}'"
+        gains = f"--set 'kp={HINTS['kp']}' --set 'kd={HINTS['kd']}'"
         # Giving kp alone must not let the placeholder's kd through.
         unreal = {name for name, pair in zip(names, exported, strict=False) if pair in PLACEHOLDERS}
         damped = by_joint(self.given("kd"), names, "--set kd") if self.given("kd") is not None else {}
@@ -196,9 +196,7 @@ class Job:
                 self.assume(f"{key} = {_show(value)} (from preset {name})")
                 return value
         if required:
-            raise self.refuse(
-                f"the export does not give {key}{about}. Add --set '{key}={EXAMPLES.get(key, 'NUMBER')}'."
-            )
+            raise self.refuse(f"the export does not give {key}{about}. Add --set '{key}={HINTS.get(key, 'NUMBER')}'.")
         return None
 
 

@@ -21,6 +21,7 @@ PerJoint = float | dict[str, float]
 
 class Settings(Section, frozen=True, kw_only=True):
     network: str | None = None
+    examples: str | None = None
     robot: str | None = None
     motor_names: Names | None = None
     actuated_joints: Names | None = None
@@ -50,7 +51,8 @@ class Preset(Section, frozen=True, kw_only=True):
     variants: dict[str, Settings] = field(default_factory=dict)
 
 
-EXAMPLES = {
+TEXT_KEYS = ("network", "examples", "robot", "clock_standing", "history_layout", "terms")
+HINTS = {
     "motor_names": '["first_motor", "second_motor", ...]',
     "actuated_joints": '["first_joint", "second_joint", ...]',
     "term_scales": "{ base_ang_vel = 0.25, dof_pos = 1, ... }",
@@ -72,7 +74,7 @@ def parse_settings(pairs: Iterable[str]) -> Settings:
         key, equals, value = (part.strip() for part in pair.partition("="))
         if not equals or not value:
             raise InputError(f"--set {pair}: no value. Write it as KEY=VALUE.")
-        is_text = key.lower().partition(".")[0] in ("network", "robot", "clock_standing", "history_layout", "terms")
+        is_text = key.lower().partition(".")[0] in TEXT_KEYS
         if is_text and not value.startswith(('"', "{")):
             value = json.dumps(value, ensure_ascii=False)
         lines.append(f"{key} = {value}")

@@ -1,5 +1,6 @@
 """Recognise an export, hand it to its translator, and prove that the manifest fits the network."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +12,12 @@ from gaitd.kernels.errors import InputError
 from gaitd.kernels.state import Intent, JointCommand, RobotState
 from gaitd.policies.base import Anatomy, Ports
 from gaitd.policies.bundle import digest, load_bundle, parse_manifest
-from gaitd.policies.files import read_bytes
-from gaitd.policies.graph import MAX_NETWORK_BYTES, Graph, read_graph
+from gaitd.policies.files import convert, read_text
+from gaitd.policies.graph import Graph, read_graph
 from gaitd.policies.importers import holosoma, isaac_lab, mjlab, unitree
 from gaitd.policies.importers.foreign import dig, read_yaml
 from gaitd.policies.importers.job import Job
-from gaitd.policies.manifest import METADATA_KEY, Manifest, NetworkManifest
+from gaitd.policies.manifest import METADATA_KEY, Example, Manifest, NetworkManifest
 from gaitd.policies.network import NetworkPolicy
 from gaitd.policies.plan import Plan
 from gaitd.policies.walking import LAYOUTS, walking_assumptions, walking_manifest
@@ -33,16 +34,14 @@ ANY_JOINT = Joint(control="impedance", range_rad=(-13, 13), max_torque_nm=1, max
 class Translation:
     trainer: str
     manifest: NetworkManifest
-    network_path: Path
     graph: Graph
     policy: NetworkPolicy  # on a stand-in robot, for describing
 
     def network_files(self) -> dict[str, bytes]:
         """By their new names. Weight files keep theirs, because the network refers to them."""
         if clash := {NETWORK, POLICY, ROBOT} & set(self.graph.data_files):
-            raise InputError(f"{self.network_path}: keeps its weights in {min(clash)}. Export it under another name.")
-        paths = {NETWORK: self.network_path} | {name: self.network_path.parent / name for name in self.graph.data_files}
-        return {name: read_bytes(path, MAX_NETWORK_BYTES) for name, path in paths.items()}
+            raise InputError(f"{self.graph.source}: keeps its weights in {min(clash)}. Export it under another name.")
+        return {NETWORK: self.graph.file} | self.graph.data_files
 
 
 def translate(job: Job, find_biped: Callable[[], Anatomy]) -> Translation:
@@ -68,9 +67,11 @@ def translate(job: Job, find_biped: Callable[[], Anatomy]) -> Translation:
         else:
             job.source = path
             trainer, manifest, anatomy = _from_metadata(job, graph, find_biped)
+    if (examples := job.value("examples", required=False)) is not None:
+        manifest = replace(manifest, examples=_read_examples(Path(examples)))
     network = graph.to_bytes()
-    manifest = replace(manifest, network=NETWORK, network_sha256=digest(network))
-    return Translation(trainer, manifest, path, graph, _prove(job, manifest, network, anatomy))
+    manifest = replace(manifest, network=NETWORK, network_sha256=digest(*graph.files()))
+    return Translation(trainer, manifest, graph, _prove(job, manifest, network, anatomy))
 
 
 def _find(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
@@ -101,6 +102,17 @@ def _network_in(job: Job, root: Path) -> Path:
         there = f"several networks ({', '.join(path.name for path in found)})" if found else "no exported/policy.onnx"
         raise job.refuse(f"{root} has {there}. Export the policy as ONNX, and name it with --set network=FILE.")
     return found[0]
+
+
+def _read_examples(path: Path) -> tuple[Example, ...]:
+    text = read_text(path)
+    try:
+        raw = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f'{path}: not valid JSON: {error}. Write [{{"input": [...], "output": [...]}}, ...].'
+        ) from None
+    return convert(raw, tuple[Example, ...], path)
 
 
 def _own_manifest(job: Job) -> tuple[NetworkManifest, Path]:
@@ -138,7 +150,7 @@ def _from_metadata(
     if "dof_names" in graph.metadata:
         return "holosoma", holosoma.translate(job, graph), None
     widths = graph.widths()
-    if widths not in LAYOUTS:
+    if widths not in LAYOUTS or len(graph.inputs) > 1:  # other trainers' recurrent networks share these widths
         raise job.refuse(
             f"nothing in it says what its {widths[0]} inputs and {widths[1]} outputs mean. Give the folder that holds "
             "its deploy.yaml or IO_descriptors.yaml, or write a manifest (docs/policies.md) and import that."

@@ -51,8 +51,9 @@ def derive_robot(job: Job, facts: ModelFacts, manifest: NetworkManifest, network
     peaks, healthy = _measure(Setup(holding.robot, Bundle(name, manifest, network)), facts)
     basis = f"{HEADROOM:g} times the peak of a simulated walk with pushes" if healthy else "static loads alone"
     if unrated := [key for key in joints if key not in torques_nm]:
+        which = "any joint" if len(unrated) == len(joints) else ", ".join(unrated)
         job.assume(
-            f"the model gives no torque limit for {'any joint' if len(unrated) == len(joints) else ', '.join(unrated)}, "
+            f"the model gives no torque limit for {which}, "
             f"so max_torque_nm is estimated from {basis}. Put in the motors' ratings before using hardware"
         )
     job.assume(f"max_implied_torque_nm, max_overshoot_rad and any max_speed_rad_s not given come from {basis}")
