@@ -1,17 +1,20 @@
-"""Take a robot to a pose on the floor, braking ahead of it. It runs in the client, on the streamed position."""
+"""Take a robot to a pose on the floor, braking ahead of it. This runs in the client, on the streamed position."""
 
 import cmath
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from gaitd.kernels.errors import InputError, RunError
-from gaitd.runtime.messages import Request, Status, Vector
+from gaitd.policies.base import Range
+from gaitd.runtime.messages import Request, Status
+from gaitd.runtime.robot import Motion
+from gaitd.runtime.supervisor import IN_PLACE_SHARE
 
-MAX_DISTANCE_M = 1000.0
+MAX_DISTANCE_M = 100.0
 ARRIVED_M, ARRIVED_RAD = 0.04, math.radians(4)
-ON_SPOT_M, ON_SPOT_RAD = 0.015, math.radians(1.5)  # while still stepping, with the sway averaged out
-SWAY_S = 0.6
+ON_SPOT_M, ON_SPOT_RAD = 0.01, math.radians(1.5)  # while still stepping, with the sway averaged out
+SWAY_S = 0.5
 RESPONSE_S = 0.9  # a gait changes speed over a stride or so, whatever it is told
 BRAKING_SHARE = 0.7  # of the acceleration that the robot file allows
 FACE_GOAL_S = 1.5  # further than this much walking from the goal, the robot faces where it is going
@@ -19,8 +22,10 @@ TRIM_WITHIN_M, TRIM_WITHIN_RAD = 0.12, 0.2
 TRIM_PER_S2 = 0.25
 SETTLE_S = 1.0
 MAX_STOPS = 5
+AIM_OFF_SHARE = 0.5  # of the miss. All of it would step too far past the goal.
 STALL_S = 20.0
 PROGRESS_M, PROGRESS_RAD = 0.02, 0.05
+MAX_LOST_M = 1.0  # beyond the nearest so far: the streamed heading is wrong, or the robot was carried off
 
 
 class Pose(NamedTuple):
@@ -42,28 +47,26 @@ def wrapped(angle_rad: float) -> float:
 def braking_speed(distance: float, acceleration: float) -> float:
     """The speed from which the robot reacts and brakes within this distance, or angle."""
     braking = BRAKING_SHARE * acceleration
-    return math.copysign(
-        math.sqrt((braking * RESPONSE_S) ** 2 + 2 * braking * abs(distance)) - braking * RESPONSE_S, distance
-    )
+    lag = braking * RESPONSE_S
+    return math.copysign(math.sqrt(lag**2 + 2 * braking * abs(distance)) - lag, distance)
 
 
 class Approach:
     """Call `steer` with each new position and send what it returns, until `arrived`. It has no clock and no I/O.
 
-    A robot drifts a little while it stops. If that leaves it off the goal, it goes again, aiming off by the drift.
+    The robot does its walking in place on the spot, under this control, so that the stop itself is short. If the
+    stop still leaves it off the goal, it goes again, aiming off against that drift.
     """
 
-    def __init__(self, goal: Pose, velocity_ranges: Sequence[tuple[float, float]], acceleration: Vector) -> None:
-        if not all(map(math.isfinite, goal)) or abs(goal.yaw_rad) > 2 * math.tau:
-            raise InputError(f"cannot go to {tuple(goal)}. Give x and y in metres and yaw in radians, not degrees.")
+    def __init__(self, goal: Pose, velocity_ranges: Sequence[Range], motion: Motion) -> None:
+        if not all(map(math.isfinite, goal)) or abs(goal.yaw_rad) > math.tau + 0.01:
+            raise InputError(f"cannot go to {tuple(goal)}. Give x and y in metres, and yaw in radians up to 2 pi.")
         self.goal = goal
         self.arrived = False
         self.stops = 0
-        self._ranges, self._acceleration = velocity_ranges, acceleration
+        self._ranges, self._motion = velocity_ranges, motion
         self._aim_m, self._aim_rad = goal.place_m, goal.yaw_rad
-        self._phase: Literal["walking", "stopping"] = "walking"
         self._last_s: float | None = None
-        self._still_s = 0.0
         self._begin_walk()
 
     def steer(self, time_s: float, pose: Pose, status: Status) -> Request | None:
@@ -75,68 +78,72 @@ class Approach:
         if not (distance_m := abs(self.goal.place_m - pose.place_m)) <= MAX_DISTANCE_M:
             raise RunError(f"the goal is {distance_m:.0f} m away, and the limit is {MAX_DISTANCE_M:.0f}. Use metres")
         elapsed_s = 0.0 if self._last_s is None else min(time_s - self._last_s, SWAY_S)
-        standing = status.mode == "Standing" and status.transition is None
+        standing = status.mode == "Standing" and status.transition in (None, "frozen")
         self.arrived = self._last_s is None and standing and self._is_at_goal(pose)
         self._last_s = time_s
-        if self.arrived:
-            return None
-        if self._phase == "walking":
+        self._stalled_s += elapsed_s
+        if self._stalled_s > STALL_S:
+            raise RunError(f"no closer to the goal for {STALL_S:.0f} s. Check the robot's way and the streamed pose")
+        if self._walking and not self.arrived:
             return self._walk(pose, elapsed_s)
         self._still_s = self._still_s + elapsed_s if standing else 0.0
-        self._watch_progress(math.inf, math.inf, elapsed_s)
         if self._still_s >= SETTLE_S:
             self._judge(pose)
         return None
 
     def _begin_walk(self) -> None:
-        self._phase = "walking"
+        self._walking = True
         self._mean_off_m, self._mean_off_rad = complex(TRIM_WITHIN_M), TRIM_WITHIN_RAD
         self._trim_m_s, self._trim_rad_s = 0j, 0.0
         self._nearest_m = self._nearest_rad = math.inf
-        self._stalled_s = 0.0
+        self._stalled_s = self._holding_s = self._still_s = 0.0
 
     def _walk(self, pose: Pose, elapsed_s: float) -> Request:
         off_m = (self._aim_m - pose.place_m) * cmath.rect(1, -pose.yaw_rad)  # forward + left * 1j
         off_rad = wrapped(self._aim_rad - pose.yaw_rad)
+        self._note_progress(abs(off_m), abs(off_rad))
         self._mean_off_m += (off_m - self._mean_off_m) * elapsed_s / SWAY_S
         self._mean_off_rad += (off_rad - self._mean_off_rad) * elapsed_s / SWAY_S
-        self._watch_progress(abs(off_m), abs(off_rad), elapsed_s)
-        if abs(self._mean_off_m) < ON_SPOT_M and abs(self._mean_off_rad) < ON_SPOT_RAD:
-            self._phase, self._still_s, self._stalled_s = "stopping", 0.0, 0.0
+        holding = abs(self._mean_off_m) < 2 * ARRIVED_M and abs(self._mean_off_rad) < 2 * ARRIVED_RAD
+        self._holding_s = self._holding_s + elapsed_s if holding else 0.0
+        on_spot = abs(self._mean_off_m) < ON_SPOT_M and abs(self._mean_off_rad) < ON_SPOT_RAD
+        if on_spot and self._holding_s > self._motion.walk_in_place_s:
+            self._walking, self._stalled_s = False, 0.0
             self.stops += 1
-            return Request("stop", (self._trim_m_s.real, self._trim_m_s.imag, self._trim_rad_s))
+            return Request("stop")
 
         # Networks creep, or ignore small commands. The trim grows until that no longer keeps the robot off the spot.
         if abs(self._mean_off_m) < TRIM_WITHIN_M:
             self._trim_m_s += TRIM_PER_S2 * off_m * elapsed_s
         if abs(self._mean_off_rad) < TRIM_WITHIN_RAD:
             self._trim_rad_s += TRIM_PER_S2 * off_rad * elapsed_s
-        speed_m_s = braking_speed(abs(off_m), min(self._acceleration[:2]))
-        velocity = cmath.rect(speed_m_s, cmath.phase(off_m)) + self._trim_m_s
-        (back, forward), (right, left), (clockwise, anticlockwise) = self._ranges
-        facing = min(max(abs(off_m) / (FACE_GOAL_S * forward) * 2 - 1, 0), 1) if forward else 0
-        turn_rad = off_rad + facing * (cmath.phase(off_m) - off_rad)
-        yaw_rad_s = braking_speed(turn_rad, self._acceleration[2]) + self._trim_rad_s
-        # Both parts shrink together, so that the path stays straight.
-        parts = ((velocity.real, back, forward), (velocity.imag, right, left))
-        velocity *= min([1.0, *(limit / part for part, *limits in parts for limit in limits if limit * part > 0)])
-        return Request(
-            "walk",
-            (
-                min(max(velocity.real, back), forward),
-                min(max(velocity.imag, right), left),
-                min(max(yaw_rad_s, clockwise), anticlockwise),
-            ),
-        )
+        trims = (self._trim_m_s.real, self._trim_m_s.imag, self._trim_rad_s)
+        command = []
+        for wanted, trim, (low, high) in zip(self._pursue(off_m, off_rad), trims, self._ranges, strict=True):
+            # The daemon counts so slow a walk as walking in place. A gait that creeps faster must do without.
+            crawls = holding and self._motion.walk_in_place_s and IN_PLACE_SHARE * low <= trim <= IN_PLACE_SHARE * high
+            share = IN_PLACE_SHARE if crawls else 1.0
+            command.append(min(max(wanted + trim, share * low), share * high))
+        return Request("walk", (command[0], command[1], command[2]))
 
-    def _watch_progress(self, off_m: float, off_rad: float, elapsed_s: float) -> None:
-        self._stalled_s += elapsed_s
+    def _pursue(self, off_m: complex, off_rad: float) -> tuple[float, float, float]:
+        """Straight at the goal, as fast as the robot can still brake from."""
+        forward_m_s2, left_m_s2, yaw_rad_s2 = self._motion.acceleration
+        velocity = cmath.rect(braking_speed(abs(off_m), min(forward_m_s2, left_m_s2)), cmath.phase(off_m))
+        parts = zip((velocity.real, velocity.imag), self._ranges, strict=False)
+        velocity *= min([1.0, *(limit / part for part, limits in parts for limit in limits if limit * part > 0)])
+        top_m_s = self._ranges[0][1]
+        facing = min(max(2 * abs(off_m) / (FACE_GOAL_S * top_m_s) - 1, 0), 1) if top_m_s else 0
+        turn_rad = off_rad + facing * (cmath.phase(off_m) - off_rad)
+        return velocity.real, velocity.imag, braking_speed(turn_rad, yaw_rad_s2)
+
+    def _note_progress(self, off_m: float, off_rad: float) -> None:
+        if off_m > self._nearest_m + MAX_LOST_M:
+            raise RunError("the robot is moving away from the goal. Check the streamed heading's zero and sign")
         if off_m < self._nearest_m - PROGRESS_M:
             self._nearest_m, self._stalled_s = off_m, 0.0
         if off_rad < self._nearest_rad - PROGRESS_RAD:
             self._nearest_rad, self._stalled_s = off_rad, 0.0
-        if self._stalled_s > STALL_S:
-            raise RunError(f"no closer to the goal for {STALL_S:.0f} s. Check the robot's way and the streamed pose")
 
     def _is_at_goal(self, pose: Pose) -> bool:
         off_m, off_rad = self.goal.place_m - pose.place_m, wrapped(self.goal.yaw_rad - pose.yaw_rad)
@@ -149,6 +156,6 @@ class Approach:
         if self.stops >= MAX_STOPS:
             off_m = abs(self.goal.place_m - pose.place_m)
             raise RunError(f"still {off_m:.2f} m off the goal after {MAX_STOPS} stops: the gait drifts as it stops")
-        self._aim_m += self.goal.place_m - pose.place_m
-        self._aim_rad += wrapped(self.goal.yaw_rad - pose.yaw_rad)
+        self._aim_m += AIM_OFF_SHARE * (self.goal.place_m - pose.place_m)
+        self._aim_rad += AIM_OFF_SHARE * wrapped(self.goal.yaw_rad - pose.yaw_rad)
         self._begin_walk()

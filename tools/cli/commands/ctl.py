@@ -17,6 +17,7 @@ REQUESTS = {
     "status": ("", "mode, fault and timing"),
     "stand": ("", "rise from PlayDead"),
     "walk": ("VX VY YAW", "m/s forward, m/s left and rad/s, for --seconds or until interrupted"),
+    "goto": ("X Y YAW", "walk to a pose (m, m, rad) in the frame of the streamed position, and stand"),
     "stop": ("", "end the walk, and stand"),
     "playdead": ("", "stop, lower the robot, then switch the motors off"),
     "estop": ("", "switch the motors off now; a standing robot falls"),
@@ -65,6 +66,8 @@ def _send(client: Client, args: Namespace, values: list[float]) -> None:
     match args.request:
         case "walk":
             client.walk_for(values[0], values[1], values[2], args.seconds or math.inf)
+        case "goto":
+            client.walk_to(values[0], values[1], values[2])
         case "swap":
             client.swap_policy(args.values[0])
         case "stand" | "stop" | "playdead":

@@ -62,7 +62,9 @@ class Operators:
 
     def push(self, qvel: Floats, fell: Flags, tracking_error: float) -> Flags:
         """Kick the torsos whose time has come, and return which."""
-        growth = STRENGTH_PER_S * (self._period_s * (tracking_error < TRACKING_ERROR) - float(fell.mean()) / FALLS_PER_S)
+        growth = STRENGTH_PER_S * (
+            self._period_s * (tracking_error < TRACKING_ERROR) - float(fell.mean()) / FALLS_PER_S
+        )
         self.strength = min(1.0, max(0.2, self.strength + growth))
         self._push_in_s -= self._period_s
         pushed = self._push_in_s <= 0
