@@ -33,8 +33,9 @@ def in_a_world(robot):
 
 @pytest.fixture
 def doctor(capsys, monkeypatch):
-    """Returns the failures by the name of their check. Whether this machine allows real time is left out."""
+    """Returns the failures by the name of their check. It leaves out this computer and the simulated walk."""
     monkeypatch.setattr(command, "check_computer", list)
+    monkeypatch.setattr(command, "check_walk", lambda *_: [])
 
     def run(rig, *words, **changes):
         path = write_robot(replace(rig.robot, **changes), rig.folder)
@@ -112,10 +113,11 @@ def test_a_policy_that_does_not_fit_still_leaves_the_hardware_checked(doctor, ri
     assert set(doctor(rig, "--policy", tmp_path / "walk.onnx")) == {"fit", "noise"}
 
 
-def test_a_network_that_gives_nan(capsys, tmp_path):
-    (tmp_path / "walk.onnx").write_bytes(graphs.constant(47, [math.nan] * 12))
+@pytest.mark.parametrize(("action", "words"), [(math.nan, "NaN"), (0.8, "the robot fell")])
+def test_a_network_that_gives_nan_or_falls(capsys, tmp_path, action, words):
+    (tmp_path / "walk.onnx").write_bytes(graphs.constant(47, [action] * 12))
     assert main(["doctor", "t1", "--policy", str(tmp_path / "walk.onnx")]) == 1
-    assert "NaN" in capsys.readouterr().out
+    assert words in capsys.readouterr().out
 
 
 def test_a_computer_that_refuses_real_time(tmp_path, monkeypatch):

@@ -39,6 +39,14 @@ def test_a_fall_exits_with_1_and_still_prints_its_result(capsys, tmp_path):
     assert "tilt" in result["fault"]
 
 
+def test_a_robot_that_never_leaves_the_harness_is_no_success(capsys, tmp_path):
+    weak_arm = "Left_Shoulder_Roll = { rise_rad = 0, max_implied_torque_nm = 0.5 }"
+    (tmp_path / "weak.toml").write_text(f'version = 1\nbase = "t1"\n[joints]\n{weak_arm}')
+    (tmp_path / "still.onnx").write_bytes(graphs.constant(47, [0] * 12))
+    status, result = sim(capsys, tmp_path / "weak.toml", "--policy", tmp_path / "still.onnx")
+    assert status == 1 and "harness never let go" in result["error"]
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

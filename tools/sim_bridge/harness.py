@@ -81,7 +81,8 @@ class Harness:
         setting_down = self._release_s < math.inf
         share = -math.expm1(-elapsed_s / (SET_DOWN_TIME_CONSTANT_S if setting_down else HOIST_TIME_CONSTANT_S))
         position, quat = self._data.mocap_pos[self._hook], self._data.mocap_quat[self._hook]
-        position += share * (self._goal[:3] + (0, 0, 0 if setting_down else LIFT * self._height_m) - position)
+        position += share * (self._goal[:3] - position)
+        position[2] += 0.0 if setting_down else share * LIFT * self._height_m
         quat += share * (self._goal[3:] - quat)
         quat /= np.linalg.norm(quat)
 

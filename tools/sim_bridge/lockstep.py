@@ -105,15 +105,15 @@ class Lockstep:
     def walk(self, velocity: Vector, seconds: float, ball: Ball | None = None) -> NDArray[np.float64]:
         """Returns the true velocity after each tick, and ends early on a fault. Any other refusal is a RunError."""
         request = Request("walk", velocity, ball)
-        velocities = []
-        for _ in range(self.ticks_in(seconds)):
+        velocities = np.empty((self.ticks_in(seconds), 3))
+        for tick in range(len(velocities)):
             refusal = self.step(request)
             if self.status.fault:
-                break
+                return velocities[:tick]
             if refusal:
                 raise RunError(refusal)
-            velocities.append(self.world.velocity)
-        return np.reshape(velocities, (-1, 3))
+            velocities[tick] = self.world.velocity
+        return velocities
 
     def stop(self) -> bool:
         self.request("stop")

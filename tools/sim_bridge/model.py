@@ -103,4 +103,6 @@ def _free_the_torso(spec: mujoco.MjSpec, joint_name: str) -> None:
 def _hold_unlisted_joints(spec: mujoco.MjSpec, unlisted: set[str]) -> None:
     """A motor that the robot file leaves out would otherwise flop about."""
     for name in sorted(unlisted & {actuator.target for actuator in spec.actuators}):
-        spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, objtype=mujoco.mjtObj.mjOBJ_JOINT, name1=name, data=[0.0] * mujoco.mjNEQDATA)
+        spec.add_equality(
+            type=mujoco.mjtEq.mjEQ_JOINT, objtype=mujoco.mjtObj.mjOBJ_JOINT, name1=name, data=[0.0] * mujoco.mjNEQDATA
+        )

@@ -74,7 +74,7 @@ class SimProcessDriver(SimulatedDriver):
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "gaitd.sim_bridge.physics"],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,  # Ctrl-C must not reach it: the daemon lowers the robot first
             )

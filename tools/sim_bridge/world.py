@@ -130,7 +130,7 @@ class World:
 
     def push(self, velocity_world_m_s: ArrayLike) -> None:
         """Add this velocity (x, y, z) to the torso at once."""
-        self.torso_qvel[:3] += velocity_world_m_s
+        self.torso_qvel[:3] += np.asarray(velocity_world_m_s, float)
 
     def apply(self, command: JointCommand) -> None:
         targets = np.array([command.pos_rad, command.kp, command.kd]) if command.powered else None

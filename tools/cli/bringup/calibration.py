@@ -103,7 +103,9 @@ class Guide:
         joint, index = self._robot.joints[name], self._names.index(name)
         low_rad, high_rad = joint.range_rad
         reference_rad = min(max(0.0, low_rad), high_rad)  # some joints cannot reach their zero
-        where = "at its zero" if reference_rad == 0 else f"at {math.degrees(reference_rad):.0f} degrees, against its stop"
+        where = (
+            "at its zero" if reference_rad == 0 else f"at {math.degrees(reference_rad):.0f} degrees, against its stop"
+        )
         start = self._hold(f"Hold it {where if zeros else 'near its zero'}")
         if zeros and np.ptp(start.joint_pos_rad[:, index]) > MAX_WOBBLE_RAD:
             raise PoseError("it moved while it was being measured. Hold it still for a moment after Enter.")
@@ -140,7 +142,9 @@ class Guide:
             return 1 if own_rad > 0 else -1
         if abs(turned_rad[most]) >= MIN_TURN_RAD:
             raise PoseError(f"it did not move, but {self._names[most]} did. Check these two joints' `id` and `bus`.")
-        raise PoseError(f"it moved only {abs(math.degrees(own_rad)):.0f} degrees. Turn it further, or check gear_ratio.")
+        raise PoseError(
+            f"it moved only {abs(math.degrees(own_rad)):.0f} degrees. Turn it further, or check gear_ratio."
+        )
 
     def _imu(self) -> list[str]:
         in_file = self._robot.imu.mount_rpy_rad if self._robot.imu else (0.0, 0.0, 0.0)

@@ -1,9 +1,11 @@
 """The doctor's checks of the computer, the policy and the sensors. The drivers check their own buses."""
 
+import importlib.util
 import json
 import subprocess
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -47,12 +49,29 @@ def check_policy(setup: Setup) -> tuple[Finding, float]:
     try:
         controller = Controller(setup)
         policy, period_s = controller.policy, controller.policy.period_s
-        driver = build_driver(robot.joints, robot.buses, robot.imu, period_s) if robot.buses else SimProcessDriver(robot)
+        driver = (
+            build_driver(robot.joints, robot.buses, robot.imu, period_s) if robot.buses else SimProcessDriver(robot)
+        )
         check_fit(controller, driver)
     except InputError as error:
         return Finding("fit", "policy", f"{setup.bundle.name} does not fit {robot.name}", str(error)), period_s
     detail = f"{setup.bundle.name} drives {len(policy.joints)} of {len(robot.joints)} joints at {1 / period_s:g} Hz"
     return Finding("fit", "policy", detail), period_s
+
+
+def check_walk(setup: Setup, model_path: Path | None) -> Iterator[Finding]:
+    """A robot's own computer need not have MuJoCo, so its absence is no failure unless a model was asked for."""
+    if not (model_path or setup.robot.model):
+        yield Finding("walk", "policy", "not tried in simulation: give the robot a MuJoCo `model`, or pass --model")
+    elif not (model_path or importlib.util.find_spec("mujoco")):
+        yield Finding("walk", "policy", "not tried in simulation: install gaitd's `sim` extra")
+    else:
+        from gaitd.sim_bridge.policy_check import check_in_simulation
+
+        try:
+            yield from check_in_simulation(setup, model_path)
+        except (InputError, RunError) as error:
+            yield Finding("walk", "policy", "could not be tried in simulation", str(error))
 
 
 def check_sensors(robot: Robot, period_s: float) -> Iterator[Finding]:

@@ -21,13 +21,18 @@ MIN_LEVER_SHARE = 0.8  # below this, the limb mostly spins about its own length
 
 
 def zero_pose(robot: Robot) -> str:
-    return ZERO_POSES.get(robot.model or "", "the pose of the model that the policy was trained on, with all joints at 0")
+    return ZERO_POSES.get(
+        robot.model or "", "the pose of the model that the policy was trained on, with all joints at 0"
+    )
 
 
 def describe_turns(robot: Robot, model_path: Path | None) -> dict[str, dict[int, str]]:
     """By joint, then by +1 or -1. Without a model or MuJoCo, the user has to know the convention."""
     if not (model_path or (robot.model and importlib.util.find_spec("mujoco"))):
-        plain = {1: "so that its angle in the policy's model grows", -1: "so that its angle in the policy's model falls"}
+        plain = {
+            1: "so that its angle in the policy's model grows",
+            -1: "so that its angle in the policy's model falls",
+        }
         return dict.fromkeys(robot.joints, plain)
     import mujoco
 

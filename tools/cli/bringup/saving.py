@@ -20,7 +20,9 @@ from gaitd.runtime.robot import Robot, parse_robot
 def check_writable(path: Path) -> None:
     real = path.resolve()
     if not (os.access(real, os.W_OK) and os.access(real.parent, os.W_OK)):
-        raise InputError(f"{path}: the result could not be saved here. Make it and its folder writable, or use --check.")
+        raise InputError(
+            f"{path}: the result could not be saved here. Make it and its folder writable, or use --check."
+        )
 
 
 def save_calibration(path: Path, calibration: Calibration) -> None:
@@ -51,7 +53,9 @@ def _calibrated(robot: Robot, calibration: Calibration) -> Robot:
         for name, joint in robot.joints.items()
     }
     mount = calibration.mount_rpy_rad
-    return replace(robot, joints=joints, imu=replace(robot.imu or BuiltinImu(), mount_rpy_rad=mount) if mount else robot.imu)
+    return replace(
+        robot, joints=joints, imu=replace(robot.imu or BuiltinImu(), mount_rpy_rad=mount) if mount else robot.imu
+    )
 
 
 def _as_typed(table: Any, key: str) -> str:

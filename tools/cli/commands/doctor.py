@@ -2,12 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
-from gaitd.cli.bringup.checkup import DEFAULT_PERIOD_S, check_computer, check_policy, check_sensors
-from gaitd.cli.command import Outcome, add_policy, add_robot
+from gaitd.cli.bringup.checkup import DEFAULT_PERIOD_S, check_computer, check_policy, check_sensors, check_walk
+from gaitd.cli.command import Outcome, add_model, add_policy, add_robot
 from gaitd.drivers.assembly import build_driver
 from gaitd.drivers.device import Finding
 from gaitd.kernels.errors import InputError
@@ -18,6 +19,7 @@ from gaitd.runtime.setup import load_setup
 def configure(parser: ArgumentParser) -> None:
     add_robot(parser)
     add_policy(parser)
+    add_model(parser)
 
 
 def run(args: Namespace) -> Outcome:
@@ -30,7 +32,7 @@ def run(args: Namespace) -> Outcome:
         print("Torque stays off. Keep the robot upright and still.\n")
     console = Console(soft_wrap=True)  # so that a command in a fix can be copied whole
     findings = []
-    for finding in _examine(robot, args.policy):
+    for finding in _examine(robot, args.policy, args.model):
         findings.append(finding)
         console.print(_row(finding))
     failed = sum(not finding.ok for finding in findings)
@@ -44,7 +46,7 @@ def run(args: Namespace) -> Outcome:
     return Outcome(data, f"\n{summary}", ok=not failed)
 
 
-def _examine(robot: Robot, policy: str | None) -> Iterator[Finding]:
+def _examine(robot: Robot, policy: str | None, model_path: Path | None) -> Iterator[Finding]:
     yield from check_computer()
     period_s = DEFAULT_PERIOD_S
     try:
@@ -56,6 +58,8 @@ def _examine(robot: Robot, policy: str | None) -> Iterator[Finding]:
         yield finding
         for assumption in setup.bundle.assumptions:
             yield Finding("assumed", "policy", assumption)
+        if finding.ok:
+            yield from check_walk(setup, model_path)
     if not robot.buses:
         return
     fixes = []

@@ -32,7 +32,10 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--seconds", metavar="S", type=positive, default=10.0, help="how long to walk (default: 10)")
     parser.add_argument(
-        "--terrain", metavar="T", default="flat", help="flat (default), planks, planks:CM, ramps, stairs or debris"
+        "--terrain",
+        metavar="T",
+        default="flat",
+        help="flat (default), planks, ramps, stairs or debris; planks:7 is 7 cm",
     )
     parser.add_argument("--seed", metavar="N", type=seed, default=0, help="of the terrain and the sensors' noise")
     parser.add_argument("--record", metavar="F", type=Path, help="write a recording, for replay, report and view")
@@ -77,6 +80,11 @@ def _rise_walk_and_stop(sim: Lockstep, velocity: Vector, seconds: float) -> NDAr
     if not sim.rise() and not sim.status.fault:
         raise RunError(f"the robot would not stand: {sim.controller.refusal}")
     sim.run(STAND_S)
+    if sim.world.harnessed and not sim.status.fault:
+        raise RunError(
+            "the harness never let go, because the limiter kept the targets from the rise pose. "
+            "Check rise_rad, max_torque_nm and max_implied_torque_nm."
+        )
     velocities = sim.walk(velocity, seconds)
     sim.stop()
     sim.run(STAND_S)

@@ -74,7 +74,9 @@ def drive(pilot: Pilot, sources: Mapping[int, Source]) -> None:
                 name = "gamepad" if isinstance(sources[fd], gamepad.Gamepad) else "terminal"
                 raise RunError(f"the {name} is gone, so the walk was stopped. Reconnect it, and start teleop again.")
             actions += sources[fd].feed(data, time.monotonic())
-        for action in ["estop"] if "estop" in actions else actions:
+        if "estop" in actions:
+            actions = ["estop"]
+        for action in actions:
             if action == "quit":
                 return
             pilot.act(action)
