@@ -23,10 +23,10 @@ from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.emulators.plant import ImuSample, Shaft
 from gaitd.sim_bridge.emulators.rig import Rig
 
-ROBOTS = {"hexapod-dynamixel": "hexapod", "hexapod-feetech": "hexapod", "hexapod-damiao": "hexapod", "t1-robstride": "t1"}
+ROBOTS = ("hexapod-dynamixel", "hexapod-feetech", "hexapod-damiao", "t1-robstride")
 DIAL_S = 0.043  # the clocks wrap round in this time, which is no multiple of a period
 DIAL_NM, DIAL_M_S2 = 6.0, 50.0
-RISE_TICKS, TICKS = 200, 400
+RISE_TICKS, TICKS = 200, 350
 MARGIN_S = 0.0005
 
 
@@ -47,8 +47,8 @@ def fit_clocks(rig: Rig) -> None:
     rig.body.imu = lambda: ImuSample(np.array([1.0, 0, 0, 0]), np.zeros(3), np.array([0, 0, DIAL_M_S2 * dial()]))
 
 
-def measure(name: str, base: str) -> str:
-    setup = load_setup(base)
+def measure(name: str) -> str:
+    setup = load_setup(name.partition("-")[0])
     with emulated(example(name), True, fit_clocks) as robot:
         controller = Controller(replace(setup, robot=robot))
         period_s = controller.policy.period_s
@@ -82,8 +82,8 @@ def main() -> None:
     with contextlib.suppress(PermissionError):
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(50))
     print(f"{'age in ms':<20}{'p50':>8}{'p99':>8}{'max':>8}{'wire':>8}{'target':>8}")
-    for name, base in ROBOTS.items():
-        print(measure(name, base), flush=True)
+    for name in ROBOTS:
+        print(measure(name), flush=True)
 
 
 if __name__ == "__main__":

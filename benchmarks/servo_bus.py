@@ -5,6 +5,8 @@ to and from the robot's frame, and makes its health check of one servo.
 """
 
 import contextlib
+import os
+import select
 import statistics
 import struct
 import time
@@ -12,11 +14,14 @@ from collections.abc import Callable, Iterator
 
 import dynamixel_sdk
 import rustypot
+import serial
 from msgspec.structs import replace
 
 from benchmarks.emulated import emulated, example
 from gaitd.drivers.assembly import build_driver
+from gaitd.kernels.servo_codec import DynamixelStream
 from gaitd.kernels.state import JointCommand, RobotState
+from gaitd.kernels.wiring import Readings
 from gaitd.runtime.robot import Robot
 
 PERIOD_S = 0.02
@@ -43,7 +48,8 @@ def gaitd(robot: Robot, fast: bool) -> Iterator[Cycle]:
             cycle()
             time.sleep(PERIOD_S / 2)
         yield cycle
-        assert driver.devices[0].armed and state.joint_age_s.max() < 0.1
+        time.sleep(PERIOD_S)  # or the last health check's answer would go to the next client
+        assert driver.devices[0].stream.armed and state.joint_age_s.max() < 0.1
 
 
 @contextlib.contextmanager
@@ -77,6 +83,25 @@ def sdk_client(robot: Robot, fast: bool) -> Iterator[Cycle]:
     port.closePort()
 
 
+@contextlib.contextmanager
+def system_calls(robot: Robot, fast: bool) -> Iterator[Cycle]:
+    """The floor: ready-made packets out, and the replies in unread."""
+    stream = DynamixelStream(IDS, Readings(len(IDS)))
+    stream.read_fast(fast)
+    request, goals = stream.request(0), stream.goals(JointCommand(len(IDS)))
+    with serial.Serial(robot.buses["legs"].port, robot.buses["legs"].baud) as port:
+        fd, reply_bytes = port.fileno(), 8 + 25 * len(IDS) if fast else 32 * len(IDS)
+
+        def cycle() -> None:
+            os.write(fd, request)
+            left = reply_bytes
+            while left > 0 and select.select([fd], (), (), 1)[0]:
+                left -= len(os.read(fd, 4096))
+            os.write(fd, goals)
+
+        yield cycle
+
+
 def cpu_us(cycle: Cycle, count: int, pause_s: float) -> list[float]:
     times_us = []
     for _ in range(count):
@@ -89,7 +114,7 @@ def cpu_us(cycle: Cycle, count: int, pause_s: float) -> list[float]:
 
 
 def main() -> None:
-    clients = {"gaitd": gaitd, "rustypot": rustypot_client, "dynamixel-sdk": sdk_client}
+    clients = {"gaitd": gaitd, "rustypot": rustypot_client, "dynamixel-sdk": sdk_client, "system calls": system_calls}
     print(f"{'median CPU time, us':<46}{''.join(f'{name:>15}' for name in clients)}  gaitd / rustypot (target 0.5)")
     for title, wire_time, count, pause_s in (("back to back", False, 400, 0), ("50 Hz at 3 Mbaud", True, 50, PERIOD_S)):
         with emulated(replace(example("hexapod-dynamixel"), imu=None), wire_time) as robot:

@@ -1,7 +1,5 @@
 """A robot made of several devices, which are read in parallel under one deadline."""
 
-import select
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -14,7 +12,8 @@ from gaitd.drivers.device import Device, Finding
 from gaitd.drivers.families import device_class
 from gaitd.kernels.body import Joint
 from gaitd.kernels.errors import InputError, RunError
-from gaitd.kernels.state import JointCommand, RobotState
+from gaitd.kernels.gather import Gather
+from gaitd.kernels.state import JointCommand
 from gaitd.kernels.wiring import Mount, Wiring
 
 WEAKEST_FIRST: tuple[SafeState, ...] = ("limp", "damping", "hold")
@@ -56,7 +55,7 @@ def build_driver(
     return Assembly(joints, devices, imu.mount_rpy_rad if imu else (0.0, 0.0, 0.0), dry_run)
 
 
-class Assembly(Driver):
+class Assembly(Gather, Driver):
     """The last device that has an IMU is the one that is used."""
 
     def __init__(
@@ -68,22 +67,14 @@ class Assembly(Driver):
     ) -> None:
         self.devices = list(devices)
         self._n_joints = len(joints)
-        self._dry_run = dry_run
-        self._mount = Mount(mount_rpy_rad)
         self._imu = next((device for device in reversed(devices) if device.has_imu), None)
-        self._buses = [
-            (
-                device,
-                Wiring(joints, list(device.joints), not device.measures_velocity),
-                JointCommand(len(device.joints)),
-            )
-            for device in devices
-            if device.joints
-        ]
+        wirings = [Wiring(joints, list(bus.joints), not bus.measures_velocity) if bus.joints else None for bus in devices]
+        self._buses = [(bus, wiring) for bus, wiring in zip(devices, wirings, strict=True) if wiring]
+        super().__init__(self.devices, wirings, self._imu, Mount(mount_rpy_rad), dry_run)
         for device in devices:
             device.dry_run = dry_run
-        self.safe_state = min((bus.safe_state for bus, _, _ in self._buses), key=WEAKEST_FIRST.index)
-        self.on_timeout = " ".join(dict.fromkeys(bus.on_timeout for bus, _, _ in self._buses))
+        self.safe_state = min((bus.safe_state for bus, _ in self._buses), key=WEAKEST_FIRST.index)
+        self.on_timeout = " ".join(dict.fromkeys(bus.on_timeout for bus, _ in self._buses))
         self._gains = [
             ([joint.kp for joint in joints.values()], [joint.kd for joint in joints.values()]),
             ([joint.hold_gains[0] for joint in joints.values()], [joint.hold_gains[1] for joint in joints.values()]),
@@ -93,7 +84,7 @@ class Assembly(Driver):
         """Raise InputError if a motor cannot take its joint's gains."""
         command = JointCommand(self._n_joints)
         command.kp, command.kd = kp, kd
-        for bus, wiring, _ in self._buses:
+        for bus, wiring in self._buses:
             targets = JointCommand(len(bus.joints))
             wiring.drive(command, targets)
             bus.check_gains(targets)
@@ -109,32 +100,6 @@ class Assembly(Driver):
         for device in self.devices:
             device.open()
 
-    def begin_read(self) -> None:
-        for device in self.devices:
-            device.begin_read()
-
-    def read(self, state: RobotState, deadline_ns: int) -> None:
-        waiting = [device for device in self.devices if not device.poll()]
-        while waiting:
-            left_s = min(deadline_ns * 1e-9, max([device.give_up_s for device in waiting])) - time.monotonic()
-            if left_s <= 0:
-                break
-            ready, _, _ = select.select([device for device in waiting if device.fileno() >= 0], (), (), left_s)
-            waiting = [device for device in waiting if device not in ready or not device.poll()]
-        now_s = time.monotonic()
-        for bus, wiring, _ in self._buses:
-            wiring.sense(bus.readings, state, now_s)
-        if self._imu:
-            self._imu.poll()  # it streams, so a newer sample may have come during the wait
-            self._mount.sense(self._imu.readings, state, now_s)
-
-    def write(self, command: JointCommand) -> None:
-        for bus, wiring, targets in self._buses:
-            wiring.drive(command, targets)
-            if self._dry_run:
-                targets.set_powered(False)
-            bus.write(targets)
-
     def recover(self) -> None:
         for device in self.devices:
             device.recover()
@@ -142,7 +107,7 @@ class Assembly(Driver):
     def make_safe(self) -> None:
         """Without a prior `open`: reach every motor that can be reached, then raise RunError naming the rest."""
         problems = []
-        for bus, _, _ in self._buses:
+        for bus, _ in self._buses:
             try:
                 bus.make_safe()
             except (InputError, RunError, OSError) as error:

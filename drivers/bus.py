@@ -1,8 +1,4 @@
-"""What every bus of motors does: check, read, arm, drive, go limp and recover.
-
-Each tick has two exchanges. `begin_read` asks for samples. `write` sends the targets, followed by one step of any
-errand (arming, a health check, recovery), whose replies are picked up at the next `begin_read`.
-"""
+"""What every bus of motors does: check, arm, go limp and recover. Its part in the tick is the Exchange kernel."""
 
 import math
 import select
@@ -17,25 +13,25 @@ from gaitd.drivers.errand import ATTEMPTS, Errand, Query, Script, ask_each, paus
 from gaitd.drivers.link import Link
 from gaitd.kernels.body import ActuatorError, Joint
 from gaitd.kernels.errors import RunError
-from gaitd.kernels.state import JointCommand
+from gaitd.kernels.exchange import Exchange
 from gaitd.kernels.stream import MotorStream
 
 T = TypeVar("T")
-QUIET_S = 0.0025  # once replies have begun, this much silence means that the rest are lost
-FRESH_S = 0.1
 STALE_S = 1.0  # beyond any robot's max_sample_age_s
-PERSISTENT_TICKS = 5
 TIMED_READS = 8
+MAX_TIMED_READ_S = 0.1
 
 
-class MotorBus(Device[Config]):
+class MotorBus(Exchange, Device[Config]):
+    link: Link
+    errand: Errand
     valid_ids: ClassVar[range]
     control: ClassVar[str]
     # A family's constructor sets these, and then calls `_attach`.
     switch_off: Query
     switch_on: Query
     set_timeout: Query | None = None  # writes the timeout and reads it back
-    timeout_s: float
+    timeout_s = math.inf
     faster_bus: str  # the fix when the bus is too slow
 
     def __init__(self, name: str, config: Config, joints: Mapping[str, Joint], period_s: float) -> None:
@@ -43,16 +39,9 @@ class MotorBus(Device[Config]):
         self.names = checks.joints_by_id(name, joints, self.valid_ids, self.control)
         self.ids = list(self.names)
         self.missing_ids: list[int] = []  # at the last check
-        self.powered = False  # from the first powered command
-        self.driving = False  # from when the timeouts are confirmed
-        self.armed = False  # from when torque is confirmed
-        self._checking = self._waiting = self._sound = False
-        self._missed_reads = self._failed_writes = 0
-        self._replies_due_s = self._read_s = 0.0
 
     def _attach(self, link: Link, stream: MotorStream) -> None:
-        self.link, self.stream = link, stream
-        self.errand = Errand(stream.packets, self.wire_s)
+        self.attach(link, stream, Errand(stream.packets, self.wire_s))
 
     # What a family supplies.
 
@@ -71,24 +60,6 @@ class MotorBus(Device[Config]):
     def advise(self) -> Iterator[Finding]:
         """Further checks, which are slow or do not stop a run."""
 
-    @abstractmethod
-    def read_request(self, now_s: float) -> bytes: ...
-
-    @abstractmethod
-    def drive(self, targets: JointCommand, now_s: float) -> int:
-        """Send the targets and then the errand's request. Returns how many motors' targets left."""
-
-    @abstractmethod
-    def idle(self, now_s: float) -> None:
-        """Keep the motors limp, and send the errand's request."""
-
-    def watch(self) -> Script[None] | None:
-        """An endless errand for when there is no other."""
-        return None
-
-    def set_armed(self, armed: bool) -> None:
-        self.armed = armed
-
     # Outside the tick.
 
     def run(self, script: Script[T]) -> T:
@@ -99,7 +70,6 @@ class MotorBus(Device[Config]):
 
     def open(self) -> None:
         checks.require(finding for finding in self._preflight() if self._blocks(finding))
-        self.errand.start(self.watch())
 
     def _blocks(self, finding: Finding) -> bool:
         # Calibration reads a robot whose offsets are not known yet.
@@ -125,7 +95,7 @@ class MotorBus(Device[Config]):
         for _ in range(TIMED_READS):
             start_s = time.monotonic()
             self.begin_read()
-            while not self.poll() and (left_s := start_s + FRESH_S - time.monotonic()) > 0:
+            while not self.poll() and (left_s := start_s + MAX_TIMED_READ_S - time.monotonic()) > 0:
                 select.select([self], (), (), left_s)
             best_s = min(best_s, time.monotonic() - start_s)
             if best_s < checks.READ_SHARE * self.period_s:
@@ -158,7 +128,7 @@ class MotorBus(Device[Config]):
     def close(self) -> None:
         try:
             if self.link.fd >= 0:
-                self._power_down()
+                self.power_down()
                 self.run(ask_each(self.switch_off, self.ids))
         finally:
             self.link.close()
@@ -190,12 +160,12 @@ class MotorBus(Device[Config]):
             for motor_id, found in problems.items()
             if motor_id not in unguarded and not any(map(self._blocks, found))
         )
-        self._sound = not any(map(self._blocks, findings))
-        self._checking, self._read_s = False, self.cycle_s()[0]
+        self.sound = not any(map(self._blocks, findings))
+        self.checking, self.read_s = False, self.cycle_s()[0]
         return findings
 
     def _distrust(self) -> None:
-        self._checking, self._waiting, self._missed_reads = True, False, 0
+        self.checking = True
         self.stream.trust(())
         # The samples turn stale now. Otherwise a rise could begin in the moment before they did.
         self.readings.time_s = self.readings.time_s.clip(max=time.monotonic() - STALE_S)
@@ -215,65 +185,21 @@ class MotorBus(Device[Config]):
                 self.driving = query is self.switch_on
                 confirmed = yield from ask_each(query, self.ids)
                 if len(confirmed) < len(self.ids):
-                    self.flag((motor_id for motor_id in self.ids if motor_id not in confirmed), ActuatorError.DISABLED)
+                    self.readings.error[[motor_id not in confirmed for motor_id in self.ids]] = ActuatorError.DISABLED
                     return
-        self.set_armed(True)
-
-    def flag(self, ids: Iterable[int], error: int) -> None:
-        for row in map(self.ids.index, ids):
-            self.readings.error[row] = int(self.readings.error[row]) | int(error)
+        self.stream.armed = True
 
     # Inside the tick.
 
-    def fileno(self) -> int:
-        return self.link.fd
+    def power_up(self) -> None:
+        self.powered = self.on_errand = True
+        self.errand.start(self._arm())
 
-    def begin_read(self) -> None:
-        now_s = time.monotonic()
-        if data := self.link.receive():  # late and repeated replies must not pass for answers to this request
-            self.stream.feed(data)
-        self.errand.collect(now_s)
-        if not self.errand.ask:
-            self.errand.start(self.watch())
-        if self._checking:
-            return
-        self._missed_reads = self._missed_reads + 1 if self.stream.missing else 0
-        if self._missed_reads >= PERSISTENT_TICKS:
-            self._sound = False
-        self._waiting = self.link.send(self.read_request(now_s)) > 0
-        self._replies_due_s, self.give_up_s = now_s + self._read_s, math.inf
-
-    def poll(self) -> bool:
-        if self._waiting and (data := self.link.receive()):
-            self.stream.feed(data)
-            self._waiting = self.stream.missing > 0
-            self.give_up_s = max(self._replies_due_s, time.monotonic()) + QUIET_S
-        return not self._waiting
-
-    def write(self, targets: JointCommand) -> None:
-        now_s = time.monotonic()
-        if not targets.powered:
-            if self.powered:
-                self._power_down()
-        elif not self.powered and self._healthy(now_s):
-            self.powered, self._failed_writes = True, 0
-            self.errand.start(self._arm())
-        if not self.driving:
-            self.idle(now_s)
-            return
-        reached = self.drive(targets, now_s)
-        self._failed_writes = self._failed_writes + 1 if reached < len(self.ids) else 0
-        if self._failed_writes >= PERSISTENT_TICKS:
-            self.flag(self.ids[reached:], ActuatorError.SEND_FAILED)
-
-    def _healthy(self, now_s: float) -> bool:
-        return bool(self.readings.time_s.min() > now_s - FRESH_S and not self.readings.error.any())
-
-    def _power_down(self) -> None:
-        self.powered = self.driving = False
-        self.set_armed(False)
+    def power_down(self) -> None:
+        self.powered = self.driving = self.stream.armed = self.on_errand = False
         self.errand.start(None)
 
     def recover(self) -> None:
-        if not (self.powered or self._checking or (self._sound and self._healthy(time.monotonic()))):
+        if not (self.powered or self.checking or (self.sound and self.healthy())):
+            self.on_errand = True
             self.errand.start(self._reconnect())

@@ -42,18 +42,16 @@ class CanMotors(MotorBus[Config]):
             else SocketCanLink(name, config.port, BURST_FRAMES_PER_MOTOR * len(joints))
         )
         self._attach(link, self.stream_class(self.ids, self.readings, slcan))
-        self.stream.keep_feedback = True
         self.timeout_s = config.timeout_s
         self.timeout_steps = round(config.timeout_s / TIMEOUT_STEP_S)
         self.faster_bus = "Spread the motors over more buses."
         if slcan:
             self.faster_bus = "Use a SocketCAN adapter, or a faster slcan one (`baud`), or more buses."
-        self._limp = b"".join(map(self.disable_frame, self.ids))
-        self._frame_bytes = len(self._limp) // len(self.ids)
+        self.stream.limp = b"".join(map(self.disable_frame, self.ids))
+        self._frame_bytes = len(self.stream.limp) // len(self.ids)
         self._line_s = self._frame_bytes * BITS_PER_BYTE / config.baud if slcan else 0.0
-        self._held = self._goals = self._limp  # what each motor was last sent, and what it is to be sent
         self.switch_off = self.each(self.disable_frame, lambda can_id, data: self.feedback_from(can_id, data, False))
-        self.switch_on = self.each(self._enable_frames, lambda can_id, data: self.feedback_from(can_id, data, True))
+        self.switch_on = Query(self._enable_frames, lambda can_id, data: self.feedback_from(can_id, data, True))
 
     @abstractmethod
     def disable_frame(self, motor_id: int) -> bytes: ...
@@ -80,11 +78,11 @@ class CanMotors(MotorBus[Config]):
             lambda can_id, data: read.sender(can_id, data) if data[4:] == value else None,
         )
 
-    def _enable_frames(self, motor_id: int) -> bytes:
-        # The target has gone before. It is repeated at once in case a disabled motor ignores targets.
-        start = self.ids.index(motor_id) * self._frame_bytes
-        goal = self._goals[start : start + self._frame_bytes]
-        return self.enable_frame(motor_id) + goal if goal else b""
+    def _enable_frames(self, ids: Sequence[int]) -> bytes:
+        # The targets have gone before. Each is repeated at once, in case a disabled motor ignores targets.
+        goals, size = self.stream.goals(self.targets), self._frame_bytes
+        rows = map(self.ids.index, ids if goals else ())
+        return b"".join(self.enable_frame(self.ids[row]) + goals[row * size : (row + 1) * size] for row in rows)
 
     def adopt(self, motor_id: int, ranges: MotorRanges, feedback_id: int = -1) -> Iterator[Finding]:
         name = self.names[motor_id]
@@ -109,30 +107,8 @@ class CanMotors(MotorBus[Config]):
         return frames * max(2 * self.frame_bits * BIT_S, self._line_s) + 2 * self._line_s
 
     def cycle_s(self) -> tuple[float, float]:
-        exchange_s = self.wire_s(len(self._limp), len(self.ids), 0)
+        exchange_s = self.wire_s(len(self.stream.limp), len(self.ids), 0)
         return exchange_s, exchange_s
-
-    def set_armed(self, armed: bool) -> None:
-        self.armed = self.stream.armed = armed
-        self.stream.keep_feedback = not armed
-
-    def read_request(self, now_s: float) -> bytes:
-        # Feedback to the last write is most of a period old, so each motor is sent again what it already has.
-        self.stream.begin(now_s)
-        return self._held
-
-    def drive(self, targets: JointCommand, now_s: float) -> int:
-        goals = self._goals = self.stream.goals(targets)
-        sent = min(self.link.send(goals + self.errand.request(now_s)), len(goals))
-        self._held = goals[:sent] + self._held[sent:]
-        return sent // self._frame_bytes
-
-    def idle(self, now_s: float) -> None:
-        request = self.errand.request(now_s)
-        if self._held is not self._limp:
-            self._held, request = self._limp, self._limp + request
-        if request:
-            self.link.send(request)
 
     def advise(self) -> Iterator[Finding]:
         if self.missing_ids and (found := self.run(self._scan())):

@@ -1,6 +1,5 @@
 """Dynamixel X series, over Protocol 2.0."""
 
-import itertools
 import math
 import struct
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,28 +9,19 @@ from gaitd.drivers.device import Finding
 from gaitd.drivers.errand import NOTHING, Ask, Query, Script, ask_each, pause
 from gaitd.drivers.servo import ServoLine
 from gaitd.kernels.body import ActuatorError, Joint
-from gaitd.kernels.servo_codec import DynamixelStream
+from gaitd.kernels.servo_codec import DynamixelStream, dynamixel_errors
 
 REBOOT, STATUS = 0x08, 0x55
-TORQUE, RETURN_LEVEL, HARDWARE_ERROR, WATCHDOG, PROFILE = 64, 68, 70, 98, 108
+TORQUE, RETURN_LEVEL, WATCHDOG, PROFILE = 64, 68, 98, 108
 # Addresses 0 to 70: model, firmware, return delay, mode, current limit, position limits, and hardware error.
 SETTINGS = struct.Struct("<H4xB2xBxB26xH8xii14xB")
 POSITION_MODE = 3
 WATCHDOG_STEP_S = 0.02
-WATCHDOG_EXPIRED = 0xFF
 RETURN_DELAY_STEP_S = 2e-6
 MAX_RETURN_DELAY_S = 50e-6
 SPEED_STEP_RAD_S = 0.229 * math.tau / 60
 REBOOT_S = 0.5
-SAMPLE_BYTES = 21
-HEALTH_BYTES = WATCHDOG - TORQUE + 1
-ERROR_OF_BIT = {
-    0: ActuatorError.VOLTAGE,
-    2: ActuatorError.OVERHEATED,
-    3: ActuatorError.ENCODER,
-    4: ActuatorError.ELECTRICAL,
-    5: ActuatorError.OVERLOADED,
-}
+SAMPLE_BYTES, HEALTH_BYTES = 21, 35
 # By model number. The X series, and the MX series with Protocol 2.0 firmware, share one register table.
 SUPPORTED_MODELS = {30, 311, 321, *range(1000, 1800)}
 LOAD_MODELS = {30, 1060, 1070, 1080, 1090, 1160}  # they report thousandths of full output in place of a current
@@ -43,10 +33,6 @@ CURRENT_STEP_A = 0.00269
 
 def has_fast_read(model: int, firmware: int) -> bool:
     return model not in DUAL_MODELS and model >= 1000 and firmware >= (46 if model in X330_MODELS else 45)
-
-
-def errors_of(hardware_error: int) -> int:
-    return sum(ERROR_OF_BIT.get(bit, 0) for bit in range(8) if hardware_error >> bit & 1) or ActuatorError.OTHER
 
 
 class DynamixelBus(ServoLine[Dynamixel]):
@@ -73,7 +59,6 @@ class DynamixelBus(ServoLine[Dynamixel]):
         self.set_timeout = self.setting(WATCHDOG, steps, before=writing(WATCHDOG, b"\0"))
         # A profile left by another program would make each joint lag its targets.
         self.switch_on = self.setting(TORQUE, 1, before=writing(PROFILE, bytes(8)))
-        self._health = self.reading(TORQUE, HEALTH_BYTES)
 
     def is_data(self, body: bytes) -> bool:
         return body[0] == STATUS and not body[1] & 0x7F
@@ -82,7 +67,7 @@ class DynamixelBus(ServoLine[Dynamixel]):
         count = len(self.ids)
         replies = 8 + count * (SAMPLE_BYTES + 4) if self.fast else count * (SAMPLE_BYTES + self.framing_bytes)
         read_s = self.link.seconds(14 + count + replies) + sum(self.return_delay_s.values())
-        return read_s, self.wire_s(14 + 5 * count + 14, 1, self._health.reply_bytes)
+        return read_s, self.wire_s(14 + 5 * count + 14, 1, HEALTH_BYTES + self.framing_bytes)
 
     def inspect(self, ids: Sequence[int]) -> Script[dict[int, list[Finding]]]:
         read = self.reading(0, SETTINGS.size)
@@ -97,7 +82,6 @@ class DynamixelBus(ServoLine[Dynamixel]):
         settings = {servo_id: SETTINGS.unpack(body[2:]) for servo_id, body in tables.items()}
         self.fast = self.config.fast_read and all(has_fast_read(*values[:2]) for values in settings.values())
         self.stream.read_fast(self.fast)
-        self.stream.alerted_id = -1
         return {servo_id: list(self._adopt(servo_id, *values)) for servo_id, values in settings.items()}
 
     def _adopt(self, servo_id: int, *settings: int) -> Iterator[Finding]:
@@ -118,7 +102,7 @@ class DynamixelBus(ServoLine[Dynamixel]):
             fix = f"Set its Operating Mode (11) to {POSITION_MODE}, position control, with Dynamixel Wizard."
             yield Finding("motor settings", self.name, f"{label} is in operating mode {mode}", fix)
         if hardware_error:
-            cause = str(ActuatorError(errors_of(hardware_error)).name).lower()
+            cause = str(ActuatorError(dynamixel_errors(hardware_error)).name).lower()
             detail = f"{label} still reports an error after a reboot: {cause}"
             yield Finding("motor errors", self.name, detail, "Check its supply and its load, and let it cool.")
         yield from self.reach(servo_id, low_steps, high_steps)
@@ -129,23 +113,3 @@ class DynamixelBus(ServoLine[Dynamixel]):
         fix = f"Set Return Delay Time (9) to 0 with Dynamixel Wizard in {self.label(slow)}."
         yield Finding("return delay", self.name, detail, fix if slow else "")
         yield from super().advise()
-
-    def watch(self) -> Script[None]:
-        """Samples tell nothing of torque or the watchdog, and only that there is an error. Ask one servo a tick."""
-        stream, failures = self.stream, 0
-        for servo_id in itertools.cycle(self.ids):
-            alerted = stream.alerted_id >= 0
-            if alerted:
-                servo_id, stream.alerted_id = stream.alerted_id, -1
-            body = (yield Ask(self._health, (servo_id,), 0)).get(servo_id)
-            failures = failures + 1 if alerted and not body else 0
-            if body:
-                table = body[2:]
-                if table[HARDWARE_ERROR - TORQUE]:
-                    self.flag([servo_id], errors_of(table[HARDWARE_ERROR - TORQUE]))
-                elif self.armed and table[-1] == WATCHDOG_EXPIRED:
-                    self.flag([servo_id], ActuatorError.TIMED_OUT)
-                elif self.armed and not table[0]:
-                    self.flag([servo_id], ActuatorError.DISABLED)
-            elif failures >= 3:
-                self.flag([servo_id], ActuatorError.OTHER)

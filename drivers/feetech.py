@@ -1,18 +1,16 @@
 """Feetech STS servos."""
 
-import itertools
 import math
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 
 from gaitd.drivers.config import Feetech
 from gaitd.drivers.device import Finding
-from gaitd.drivers.errand import NOTHING, Ask, Script, ask_each
+from gaitd.drivers.errand import NOTHING, Script, ask_each
 from gaitd.drivers.servo import STEP_RAD, ServoLine
-from gaitd.kernels.body import ActuatorError, Joint
+from gaitd.kernels.body import Joint
 from gaitd.kernels.errors import InputError
 from gaitd.kernels.servo_codec import FeetechStream, goal_steps
-from gaitd.kernels.state import JointCommand
 
 TORQUE, ACCELERATION = 40, 41
 # Addresses 0 to 33: byte order, angle limits, phase, resolution and mode.
@@ -21,7 +19,7 @@ MOVE = struct.Struct("<BHHH")  # from ACCELERATION: acceleration, goal, time and
 FINE_SPEED_BIT = 4
 COARSE_SPEED_STEPS = 50
 SPEED_MARGIN = 1.5  # over the joint's limit, so that the servo's own limit never shapes a gait
-SAMPLE_BYTES = 8
+SAMPLE_BYTES, HEALTH_BYTES = 8, 4
 MAX_SERVOS = 83  # whose goals fit one packet
 
 
@@ -37,28 +35,22 @@ class FeetechBus(ServoLine[Feetech]):
             raise InputError(f"{name}: {len(joints)} servos, and the limit is {MAX_SERVOS}. Use more buses.")
         super().__init__(name, config, joints, period_s)
         self._speeds: dict[int, int] = {}
-        self._targets = JointCommand(len(joints))
         self.switch_on = self.setting(TORQUE, 1, before=NOTHING._replace(request=self._first_moves))
-        self._health = self.reading(TORQUE, 3)
 
     def is_data(self, body: bytes) -> bool:
         return True  # the status byte holds only alarms, which come with good data
 
     def _first_moves(self, ids: Sequence[int]) -> bytes:
         """Speed and acceleration are forgotten at power-off, and on some servos a speed of 0 means "stop"."""
-        goals_rad = dict(zip(self.ids, self._targets.pos_rad, strict=True))
+        goals_rad = dict(zip(self.ids, self.targets.pos_rad, strict=True))
         return self.sync_write(
             ACCELERATION, {i: MOVE.pack(0, goal_steps(goals_rad[i]), 0, self._speeds[i]) for i in ids}
         )
 
-    def drive(self, targets: JointCommand, now_s: float) -> int:
-        self._targets = targets
-        return super().drive(targets, now_s)
-
     def cycle_s(self) -> tuple[float, float]:
         count = len(self.ids)
         read_s = self.wire_s(8 + count, count, SAMPLE_BYTES + self.framing_bytes)
-        return read_s, self.wire_s(8 + 3 * count + 8, 1, self._health.reply_bytes)
+        return read_s, self.wire_s(8 + 3 * count + 8, 1, HEALTH_BYTES + self.framing_bytes)
 
     def inspect(self, ids: Sequence[int]) -> Script[dict[int, list[Finding]]]:
         tables = yield from ask_each(self.reading(0, SETTINGS.size), ids)
@@ -83,13 +75,3 @@ class FeetechBus(ServoLine[Feetech]):
     def advise(self) -> Iterator[Finding]:
         yield Finding("watchdog", self.name, "these servos have none; the service's stop hook switches them off")
         yield from super().advise()
-
-    def watch(self) -> Script[None]:
-        """Ask one servo a tick whether it still has torque. The checksum is weak, so a "no" is asked again."""
-        for servo_id in itertools.cycle(self.ids):
-            for _ in range(2):
-                body = (yield Ask(self._health, (servo_id,), 0)).get(servo_id)
-                if not (self.armed and body and body[1] != 1):
-                    break
-            else:
-                self.flag([servo_id], ActuatorError.DISABLED)

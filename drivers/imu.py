@@ -8,10 +8,11 @@ from typing import ClassVar
 from gaitd.drivers import checks
 from gaitd.drivers.config import SerialImu
 from gaitd.drivers.device import Device, Finding
-from gaitd.drivers.link import CHUNK_BYTES, SerialLink
+from gaitd.drivers.link import SerialLink
 from gaitd.kernels.body import Joint
 from gaitd.kernels.errors import RunError
 from gaitd.kernels.imu_codec import HiPnucStream, ImuStream, WitMotionStream
+from gaitd.kernels.port import CHUNK_BYTES
 
 LISTEN_S = 0.15
 RATE_TOLERANCE = 0.25  # the rates that the devices offer lie further apart than this

@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import os
 import termios
 import threading
 from abc import ABC, abstractmethod
@@ -14,20 +13,16 @@ import serial
 from gaitd.drivers import checks
 from gaitd.drivers.device import Finding
 from gaitd.kernels.errors import RunError
+from gaitd.kernels.port import Port
 
-CHUNK_BYTES = 4000  # under a terminal's buffer, so that a full chunk means that more may wait
-MAX_CHUNKS = 32
 REOPEN_EVERY_S = 0.1
 STACK_BYTES = 256 << 10  # the control process locks its memory, stacks included
 BITS_PER_BYTE = 10
 
 
-class Link(ABC):
-    """`fd` is -1 while there is no connection."""
-
+class Link(Port, ABC):
     def __init__(self, name: str, port: str) -> None:
         self.name, self.port = name, port
-        self.fd = -1
         self._wanted, self._closing = threading.Event(), threading.Event()
         self._keeper: threading.Thread | None = None
 
@@ -41,13 +36,6 @@ class Link(ABC):
     @abstractmethod
     def findings(self) -> Iterator[Finding]:
         """What the host's settings mean for an open link."""
-
-    @abstractmethod
-    def send(self, data: bytes) -> int:
-        """Returns how many bytes are on their way. The rest are dropped: sent later, they would be out of date."""
-
-    @abstractmethod
-    def receive(self) -> bytes: ...
 
     def open(self) -> None:
         self.fd = self._connect()
@@ -137,28 +125,3 @@ class SerialLink(Link):
             return False
         self.baud = baud
         return True
-
-    def send(self, data: bytes) -> int:
-        if self.fd < 0:
-            return 0
-        try:
-            if os.write(self.fd, data) == len(data):
-                return len(data)
-        except BlockingIOError:
-            pass
-        except OSError:
-            self.fd = -1
-            return 0
-        with contextlib.suppress(termios.error):  # the adapter has stalled, and all that it holds is out of date
-            termios.tcflush(self.fd, termios.TCOFLUSH)
-        return 0
-
-    def receive(self) -> bytes:
-        try:
-            data = chunk = os.read(self.fd, CHUNK_BYTES)
-            while len(chunk) == CHUNK_BYTES and len(data) < MAX_CHUNKS * CHUNK_BYTES:
-                chunk = os.read(self.fd, CHUNK_BYTES)
-                data += chunk
-        except OSError:
-            return b""
-        return data

@@ -13,7 +13,6 @@ from gaitd.drivers.errand import ATTEMPTS, Ask, Query, Script
 from gaitd.drivers.link import SerialLink
 from gaitd.kernels.body import Joint
 from gaitd.kernels.servo_codec import ServoStream
-from gaitd.kernels.state import JointCommand
 
 Config = TypeVar("Config", bound=ServoBus)
 BROADCAST = 0xFE
@@ -40,7 +39,7 @@ class ServoLine(MotorBus[Config]):
         self.return_delay_s = dict.fromkeys(self.ids, 0.0)
         self.faster_bus = "Raise the servos' baud rate and `baud`, or spread the servos over more buses."
         self.switch_off = self.setting(self.torque_address, 0)
-        self._limp = self.sync_write(self.torque_address, dict.fromkeys(self.ids, b"\0"))
+        self.stream.limp = self.sync_write(self.torque_address, dict.fromkeys(self.ids, b"\0"))
         self._longest_delay_s = 0.0
 
     @abstractmethod
@@ -96,20 +95,6 @@ class ServoLine(MotorBus[Config]):
         name = self.names[servo_id]
         low_rad, high_rad = ((steps - CENTRE_STEPS) * STEP_RAD for steps in (low_steps - 0.5, high_steps + 0.5))
         return checks.reach(self.name, name, self.joints[name], low_rad, high_rad)
-
-    def read_request(self, now_s: float) -> bytes:
-        return self.stream.request(now_s)
-
-    def drive(self, targets: JointCommand, now_s: float) -> int:
-        return len(self.ids) if self.link.send(self.stream.goals(targets) + self.errand.request(now_s)) else 0
-
-    def idle(self, now_s: float) -> None:
-        # No goals while limp: some servos take one as an order to switch torque on.
-        if not self._checking:
-            self.link.send(self._limp + self.errand.request(now_s))
-        elif request := self.errand.request(now_s):
-            self.stream.restart()
-            self.link.send(request)
 
     def advise(self) -> Iterator[Finding]:
         if not self.missing_ids:

@@ -4,7 +4,7 @@ from libc.math cimport M_PI, isfinite, round
 from libc.string cimport memcpy, memset
 
 from gaitd.kernels.state cimport JointCommand, JointTarget, clamp
-from gaitd.kernels.stream cimport MAX_MOTORS, MotorStream, little32
+from gaitd.kernels.stream cimport MAX_MOTORS, MotorStream, errors_of, little32
 from gaitd.kernels.wiring cimport MotorReading
 
 from gaitd.kernels.body import ActuatorError
@@ -23,12 +23,12 @@ cdef int ENCODER = ActuatorError.ENCODER, ELECTRICAL = ActuatorError.ELECTRICAL,
 cdef int DISABLED = ActuatorError.DISABLED, OTHER = ActuatorError.OTHER
 cdef int DAMIAO_ERRORS[16]  # by state
 cdef int ROBSTRIDE_FEEDBACK_ERRORS[6]  # by bit
-cdef int ROBSTRIDE_REPORT_ERRORS[17]
+cdef int ROBSTRIDE_REPORT_ERRORS[18]
 DAMIAO_ERRORS[:] = [0, 0, OTHER, OTHER, OTHER, OTHER, OTHER, OTHER,
                     VOLTAGE, VOLTAGE, ELECTRICAL, OVERHEATED, OVERHEATED, TIMED_OUT, OVERLOADED, OTHER]
 ROBSTRIDE_FEEDBACK_ERRORS[:] = [VOLTAGE, ELECTRICAL, OVERHEATED, ENCODER, OVERLOADED, ENCODER]
 ROBSTRIDE_REPORT_ERRORS[:] = [OVERHEATED, ELECTRICAL, VOLTAGE, VOLTAGE, ELECTRICAL, ELECTRICAL, OTHER, ENCODER,
-                              OTHER, ENCODER, OTHER, OTHER, OTHER, OTHER, OVERLOADED, OTHER, ELECTRICAL]
+                              OTHER, ENCODER, OTHER, OTHER, OTHER, OTHER, OVERLOADED, OTHER, ELECTRICAL, OTHER]
 
 
 cdef struct Motor:
@@ -50,14 +50,6 @@ cdef inline int big16(const unsigned char* data) noexcept:
     return data[0] << 8 | data[1]
 
 
-cdef inline int errors_of(unsigned int bits, const int* table, int count) noexcept:
-    cdef int bit, error = OTHER if bits >> count else 0
-    for bit in range(count):
-        if bits >> bit & 1:
-            error |= table[bit]
-    return error
-
-
 cdef inline long long parse_hex(const unsigned char* text, int digits) noexcept:
     cdef long long value = 0
     cdef int i
@@ -74,8 +66,7 @@ cdef inline long long parse_hex(const unsigned char* text, int digits) noexcept:
 cdef class CanStream(MotorStream):
     cdef Motor motors[MAX_MOTORS]
     cdef bint slcan
-    cdef public bint armed  # so a motor that is off is in trouble
-    cdef public bint keep_feedback  # in `packets` too
+    cdef bytes holding  # what each motor was last sent, or None while they are limp
 
     def __init__(self, ids, readings, slcan):
         super().__init__(ids, readings)
@@ -143,7 +134,7 @@ cdef class CanStream(MotorStream):
         return end + 1
 
     cdef void deliver(self, unsigned int can_id, const unsigned char* data) except *:
-        if not self.decode(can_id, data) or self.keep_feedback:
+        if not self.decode(can_id, data) or not self.armed:  # feedback answers the questions of arming
             self.keep((can_id, data[:8]))
 
     cdef bint decode(self, unsigned int can_id, const unsigned char* data) noexcept:
@@ -163,10 +154,21 @@ cdef class CanStream(MotorStream):
         reading.pos_rad = pos_rad - motor.turns_rad
         return reading
 
-    def begin(self, double now_s):
+    cpdef bytes request(self, double now_s):
+        # Feedback to the last write is most of a period old, so each motor is sent again what it already has.
         cdef Py_ssize_t held = self.held  # frames are never cut short, so what is held is still on its way
         self.expect(now_s)
         self.held = held
+        return self.holding or self.limp
+
+    cdef int delivered(self, bytes goals, Py_ssize_t n_bytes) except -1:
+        self.holding = goals[:n_bytes] + (self.holding or self.limp)[n_bytes:]
+        return n_bytes * self.n_motors // len(self.limp)
+
+    cdef bytes idle(self):
+        cdef bytes frames = self.limp if self.holding else b""  # from now on each request repeats them
+        self.holding = None
+        return frames
 
     def command(self, int motor_id, double pos_rad, double vel_rad_s, double kp, double kd, double torque_nm):
         """One command with every field, as (CAN id, data)."""
@@ -175,8 +177,7 @@ cdef class CanStream(MotorStream):
         cdef unsigned int can_id = self.encode(self.row(motor_id), &target, vel_rad_s, torque_nm, data)
         return can_id, data[:8]
 
-    def goals(self, JointCommand targets not None):
-        """A frame for each motor. It is empty, and flags the motor, if a target or gain does not fit."""
+    cpdef bytes goals(self, JointCommand targets):
         self.check(targets)
         cdef unsigned char out[MAX_MOTORS * MAX_FRAME_BYTES]
         cdef unsigned char data[8]
@@ -229,7 +230,7 @@ cdef class RobStrideStream(CanStream):
             return False
         if kind == 21:  # a fault report, which may come only once
             if self.trusted[row]:
-                self.flag(row, errors_of(little32(data), ROBSTRIDE_REPORT_ERRORS, 17))
+                self.flag(row, errors_of(little32(data), ROBSTRIDE_REPORT_ERRORS, 18))
             return True
         error = errors_of(can_id >> 16 & 0x3F, ROBSTRIDE_FEEDBACK_ERRORS, 6)
         cdef MotorReading* reading = self.feedback(row, can_id >> 22 & 3 == 2, error, big16(data))

@@ -4,27 +4,34 @@ from libc.math cimport M_PI, isfinite, lround
 from libc.string cimport memcpy, memmove
 
 from gaitd.kernels.state cimport JointCommand, clamp
-from gaitd.kernels.stream cimport MAX_MOTORS, MotorStream, little16, little32
+from gaitd.kernels.stream cimport MAX_MOTORS, MotorStream, errors_of, little16, little32
 from gaitd.kernels.wiring cimport MotorReading
 
 from gaitd.kernels.body import ActuatorError
 
 cdef enum:
     BROADCAST = 0xFE
+    READ = 0x02
     STATUS = 0x55
     SYNC_READ = 0x82
     SYNC_WRITE = 0x83
     FAST_SYNC_READ = 0x8A
     MAX_BODY = 1536  # holds a goal for every id
     CENTRE = 2048
+    MAX_ALERTS = 3
     DYNAMIXEL_SAMPLE_BYTES = 21  # from the current (126) to the temperature (146)
     FEETECH_SAMPLE_BYTES = 8  # from the position (56) to the temperature (63)
+    DYNAMIXEL_HEALTH_BYTES = 35  # from the torque switch (64), past the hardware error (70), to the watchdog (98)
+    FEETECH_HEALTH_BYTES = 4  # from the torque switch (40)
 
 cdef double STEP_RAD = 2 * M_PI / 4096
-cdef int OTHER = ActuatorError.OTHER
-cdef int FEETECH_ERRORS[8]
-FEETECH_ERRORS[:] = [ActuatorError.VOLTAGE, ActuatorError.ENCODER, ActuatorError.OVERHEATED, ActuatorError.ELECTRICAL,
-                     OTHER, ActuatorError.OVERLOADED, OTHER, OTHER]
+cdef int OVERHEATED = ActuatorError.OVERHEATED, OVERLOADED = ActuatorError.OVERLOADED, VOLTAGE = ActuatorError.VOLTAGE
+cdef int ENCODER = ActuatorError.ENCODER, ELECTRICAL = ActuatorError.ELECTRICAL, TIMED_OUT = ActuatorError.TIMED_OUT
+cdef int DISABLED = ActuatorError.DISABLED, OTHER = ActuatorError.OTHER
+cdef int DYNAMIXEL_ERRORS[7]  # by bit
+cdef int FEETECH_ERRORS[7]
+DYNAMIXEL_ERRORS[:] = [VOLTAGE, OTHER, OVERHEATED, ENCODER, ELECTRICAL, OVERLOADED, OTHER]
+FEETECH_ERRORS[:] = [VOLTAGE, ENCODER, OVERHEATED, ELECTRICAL, OTHER, OVERLOADED, OTHER]
 cdef unsigned short CRC_OF_BYTE[256]
 
 
@@ -52,6 +59,10 @@ def dynamixel_crc(bytes data not None):
     return crc16(0, data, len(data))
 
 
+def dynamixel_errors(unsigned char hardware_error):
+    return errors_of(hardware_error, DYNAMIXEL_ERRORS, 7)
+
+
 cpdef int from_sign_magnitude(int raw, int sign_bit) noexcept:
     cdef int magnitude = raw & ((1 << sign_bit) - 1)
     return -magnitude if raw >> sign_bit & 1 else magnitude
@@ -69,12 +80,14 @@ cdef class ServoStream(MotorStream):
     cdef unsigned char order[MAX_MOTORS]  # of the ids in a sync read
     cdef double torque_nm_per_count[MAX_MOTORS]
     cdef double speed_rad_s_per_count[MAX_MOTORS]
-    cdef bytes read_prefix, goal_prefix
+    cdef bytes read_prefix, goal_prefix, health_body
     cdef int goal_bytes, max_body
+    cdef int checked_row, suspect_row  # the last to be asked about its health, and one to be asked out of turn or -1
 
     def __init__(self, ids, readings):
         super().__init__(ids, readings)
         memcpy(self.order, self.ids, MAX_MOTORS)
+        self.suspect_row = -1
 
     cdef bytes wrap(self, int servo_id, const unsigned char* body, Py_ssize_t size):
         raise NotImplementedError
@@ -88,8 +101,7 @@ cdef class ServoStream(MotorStream):
         cdef int row = self.row(servo_id)
         self.torque_nm_per_count[row], self.speed_rad_s_per_count[row] = torque_nm, speed_rad_s
 
-    def request(self, double now_s):
-        """The sync read that starts an exchange."""
+    cpdef bytes request(self, double now_s):
         cdef int i
         cdef unsigned char servo_id
         if self.missing:  # each servo waits for the one before it, so the first silent one moves to the end
@@ -100,10 +112,17 @@ cdef class ServoStream(MotorStream):
                     self.order[self.n_motors - 1] = servo_id
                     break
         self.expect(now_s)
-        return self.frame(BROADCAST, self.read_prefix + self.order[:self.n_motors])
+        cdef bytes body = self.read_prefix + self.order[:self.n_motors]
+        return self.wrap(BROADCAST, body, len(body))
 
-    def goals(self, JointCommand targets not None):
-        """The sync write of every goal. It is empty, and flags the servo, if a target is not a number."""
+    cdef bytes health_check(self):
+        # Samples tell nothing of torque or of the watchdog, so one servo a tick is asked.
+        self.checked_row = (self.checked_row + 1) % self.n_motors
+        cdef int row = self.checked_row if self.suspect_row < 0 else self.suspect_row
+        self.suspect_row = -1
+        return self.wrap(self.ids[row], self.health_body, len(self.health_body))
+
+    cpdef bytes goals(self, JointCommand targets):
         self.check(targets)
         cdef unsigned char body[MAX_BODY]
         cdef Py_ssize_t size = len(self.goal_prefix)
@@ -124,12 +143,12 @@ cdef class ServoStream(MotorStream):
 
 cdef class DynamixelStream(ServoStream):
     cdef int fast_blocks  # how many servos' parts of the fast reply at the head of the buffer are done
-    cdef public int alerted_id  # a servo that has a hardware error of unknown kind, or -1
+    cdef unsigned char alerts[MAX_MOTORS]  # samples in a row that have an error whose kind is not known yet
 
     def __init__(self, ids, readings):
         super().__init__(ids, readings)
         self.goal_prefix, self.goal_bytes, self.max_body = bytes([SYNC_WRITE, 116, 0, 4, 0]), 4, MAX_BODY
-        self.alerted_id = -1
+        self.health_body = bytes([READ, 64, 0, DYNAMIXEL_HEALTH_BYTES, 0])
         self.read_fast(False)
 
     def read_fast(self, bint fast):
@@ -137,6 +156,11 @@ cdef class DynamixelStream(ServoStream):
 
     cpdef void restart(self):
         self.held = self.fast_blocks = 0
+
+    cdef bytes health_check(self):
+        if self.fast_blocks:  # the answer must not be taken for the rest of a reply that broke off
+            self.restart()
+        return ServoStream.health_check(self)
 
     cdef bytes wrap(self, int servo_id, const unsigned char* body, Py_ssize_t size):
         cdef unsigned char packet[2 * MAX_BODY]
@@ -177,8 +201,11 @@ cdef class DynamixelStream(ServoStream):
             if i < 10 or little32(data + i - 3) != 0xFDFDFFFFU:
                 body[length] = data[i]
                 length += 1
-        if length == 2 + DYNAMIXEL_SAMPLE_BYTES and body[0] == STATUS and self.row_of_id[data[4]] >= 0:
-            self.decode(data[4], body[1], body + 2)
+        cdef int row = self.row_of_id[data[4]] if length > 1 and body[0] == STATUS else -1
+        if row >= 0 and length == 2 + DYNAMIXEL_SAMPLE_BYTES:
+            self.decode(row, body[1], body + 2)
+        elif row >= 0 and length == 2 + DYNAMIXEL_HEALTH_BYTES:
+            self.judge(row, body + 2)
         else:
             self.keep((data[4], body[:length]))
         return end
@@ -195,18 +222,30 @@ cdef class DynamixelStream(ServoStream):
             crc = crc16(little16(block - 2), block - 2, 2) if self.fast_blocks else crc16(0, data, 8)
             if crc16(crc, block, block_bytes - 2) == little16(block + block_bytes - 2):
                 if self.row_of_id[block[1]] >= 0:
-                    self.decode(block[1], block[0], block + 2)
+                    self.decode(self.row_of_id[block[1]], block[0], block + 2)
             self.fast_blocks += 1
         self.fast_blocks = 0
         return 8 + self.n_motors * block_bytes
 
-    cdef void decode(self, int servo_id, int error, const unsigned char* data) noexcept:
+    cdef void judge(self, int row, const unsigned char* health) noexcept:
+        if not self.trusted[row]:
+            return
+        if health[70 - 64]:
+            self.flag(row, errors_of(health[70 - 64], DYNAMIXEL_ERRORS, 7))
+        elif self.armed and health[98 - 64] == 0xFF:
+            self.flag(row, TIMED_OUT)
+        elif self.armed and not health[0]:
+            self.flag(row, DISABLED)
+
+    cdef void decode(self, int row, int error, const unsigned char* data) noexcept:
         if error & 0x7F:  # the read itself was refused
             return
-        cdef int row = self.row_of_id[servo_id]
         cdef MotorReading* motor = self.sample(row, 0)
-        if error and not motor.error:
-            self.alerted_id = servo_id
+        self.alerts[row] = self.alerts[row] + 1 if error and self.trusted[row] and not motor.error else 0
+        if self.alerts[row] > MAX_ALERTS:
+            self.flag(row, OTHER)
+        elif self.alerts[row]:
+            self.suspect_row = row
         motor.torque_nm = <short>little16(data) * self.torque_nm_per_count[row]
         motor.vel_rad_s = <int>little32(data + 2) * self.speed_rad_s_per_count[row]
         # A limp servo counts whole turns, and drops them when torque comes on.
@@ -223,9 +262,12 @@ cdef inline unsigned char feetech_checksum(const unsigned char* packet, Py_ssize
 
 
 cdef class FeetechStream(ServoStream):
+    cdef unsigned char said_off[MAX_MOTORS]
+
     def __init__(self, ids, readings):
         super().__init__(ids, readings)
         self.read_prefix = bytes([SYNC_READ, 56, FEETECH_SAMPLE_BYTES])
+        self.health_body = bytes([READ, 40, FEETECH_HEALTH_BYTES])
         self.goal_prefix, self.goal_bytes, self.max_body = bytes([SYNC_WRITE, 42, 2]), 2, 254
 
     cdef bytes wrap(self, int servo_id, const unsigned char* body, Py_ssize_t size):
@@ -247,16 +289,25 @@ cdef class FeetechStream(ServoStream):
             return 0
         if feetech_checksum(data, end - 1) != data[end - 1]:
             return 1
-        cdef int row = self.row_of_id[data[2]], bit, error = 0
-        if row < 0 or data[3] != 2 + FEETECH_SAMPLE_BYTES:
+        cdef int row = self.row_of_id[data[2]]
+        if row >= 0 and data[3] == 2 + FEETECH_SAMPLE_BYTES:
+            self.decode(row, data[4], data + 5)
+        elif row >= 0 and data[3] == 2 + FEETECH_HEALTH_BYTES:
+            self.judge(row, self.armed and data[5] != 1)
+        else:
             self.keep((data[2], data[4:end - 1]))
-            return end
-        for bit in range(8):
-            if data[4] >> bit & 1:
-                error |= FEETECH_ERRORS[bit]
-        cdef MotorReading* motor = self.sample(row, error)
-        motor.pos_rad = (from_sign_magnitude(little16(data + 5), 15) - CENTRE) * STEP_RAD
-        motor.vel_rad_s = from_sign_magnitude(little16(data + 7), 15) * self.speed_rad_s_per_count[row]
-        motor.torque_nm = from_sign_magnitude(little16(data + 9), 10) * self.torque_nm_per_count[row]
-        motor.voltage_v, motor.temperature_c = data[11] * 0.1, data[12]
         return end
+
+    cdef void judge(self, int row, bint off) noexcept:
+        if off and self.said_off[row]:
+            self.flag(row, DISABLED)
+        elif off:  # the checksum is weak, so it is asked again
+            self.suspect_row = row
+        self.said_off[row] = off
+
+    cdef void decode(self, int row, int status, const unsigned char* data) noexcept:
+        cdef MotorReading* motor = self.sample(row, errors_of(status, FEETECH_ERRORS, 7))
+        motor.pos_rad = (from_sign_magnitude(little16(data), 15) - CENTRE) * STEP_RAD
+        motor.vel_rad_s = from_sign_magnitude(little16(data + 2), 15) * self.speed_rad_s_per_count[row]
+        motor.torque_nm = from_sign_magnitude(little16(data + 4), 10) * self.torque_nm_per_count[row]
+        motor.voltage_v, motor.temperature_c = data[6] * 0.1, data[7]

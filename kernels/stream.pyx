@@ -45,12 +45,15 @@ cdef class Stream:
 
 
 cdef class MotorStream(Stream):
-    """The replies of a bus. With no ids it only finds packets."""
+    """The traffic of a bus. With no ids it only finds packets.
+
+    `limp` switches every motor off. While `armed`, a motor that is off is in trouble.
+    """
 
     def __init__(self, ids, Readings readings not None):
         if not len(set(ids)) == len(ids) == readings.n_motors:
             raise ValueError("each reading needs an id of its own")
-        self.readings, self.n_motors = readings, len(ids)
+        self.readings, self.n_motors, self.limp = readings, len(ids), b""
         memset(self.row_of_id, 0xFF, sizeof(self.row_of_id))
         for row, motor_id in enumerate(bytes(ids)):
             self.ids[row], self.row_of_id[motor_id] = motor_id, row
@@ -63,14 +66,34 @@ cdef class MotorStream(Stream):
         for motor_id in ids:
             self.trusted[self.row(motor_id)] = True
 
+    cpdef bytes request(self, double now_s):
+        """What asks every motor for a sample."""
+        raise NotImplementedError
+
+    cpdef bytes goals(self, JointCommand targets):
+        """What sends every target. It is empty, and flags the motor, if a target or a gain does not fit."""
+        raise NotImplementedError
+
+    cdef int delivered(self, bytes goals, Py_ssize_t n_bytes) except -1:
+        """Note how much of `goals` left, and return how many motors that reached."""
+        return self.n_motors if n_bytes else 0
+
+    cdef bytes idle(self):
+        """What is sent in place of goals, since some servos take a goal as an order to switch torque on."""
+        return self.limp
+
+    cdef bytes health_check(self):
+        """A question about what the samples leave out."""
+        return b""
+
     cdef int row(self, int motor_id) except -1:
         if not 0 <= motor_id < MAX_MOTORS or self.row_of_id[motor_id] < 0:
             raise ValueError(f"no motor has id {motor_id}")
         return self.row_of_id[motor_id]
 
     cdef void check(self, JointCommand targets) except *:
-        if targets.n_joints != self.n_motors:
-            raise ValueError(f"{targets.n_joints} targets for {self.n_motors} motors")
+        if targets is None or targets.n_joints != self.n_motors:
+            raise ValueError(f"expected targets for {self.n_motors} motors")
 
     cdef void expect(self, double now_s) except *:
         """Start an exchange. Its samples are stamped with the time of the request, which they cannot predate."""

@@ -69,7 +69,7 @@ def without_imu(robot):
 def test_a_full_transmit_queue_drops_targets_and_faults_only_if_it_lasts(robot, interface):
     with without_imu(robot) as loop:
         loop.power(0.1)
-        loop.until(lambda: loop.driver.devices[0].armed)
+        loop.until(lambda: loop.driver.devices[0].stream.armed)
         interface.room, loop.command.pos_rad = 0, 0.2
         loop.tick(4)
         interface.room, loop.command.pos_rad = None, 0.3

@@ -1,0 +1,6 @@
+CHUNK_BYTES: int
+
+class Port:
+    fd: int
+    def send(self, data: bytes) -> int: ...
+    def receive(self) -> bytes: ...
