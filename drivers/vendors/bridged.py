@@ -53,6 +53,7 @@ class BridgedDevice(Device[Config]):
         self._socket: socket.socket | None = None
         self._processes: list[subprocess.Popen[bytes]] = []
         self._sample = self.readings.data.data.cast("B")
+        self._times_s = self.readings.time_s.data  # quicker than NumPy on cold caches
 
     @property
     def bridge_pid(self) -> int:
@@ -109,7 +110,7 @@ class BridgedDevice(Device[Config]):
                 else:
                     self._hang_up()
         except BlockingIOError:
-            return bool(now_s - self.readings.time_s.max() < self.period_s)
+            return bool(now_s - max(self._times_s) < self.period_s)
         except OSError:
             self._hang_up()
         return True
