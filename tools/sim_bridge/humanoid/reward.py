@@ -9,7 +9,7 @@ from gaitd.sim_bridge.humanoid.fleet import Fleet
 
 # Per second. Each name is a term in `Reward.__call__`.
 TASK = {
-    "alive": 4.0,
+    "alive": 6.0,
     "mean_error": -3.0,
     "velocity_error": -1.0,
     "rhythm": 1.0,
@@ -39,7 +39,7 @@ POLISH = {
     "fidget": -0.3,
 }
 WEIGHTS = TASK | POLISH
-LEAST_PER_S = -3.0  # or falling at once would pay better than a hard recovery
+LEAST_PER_S = 0.0  # or falling at once would pay better than a hard recovery
 SWING_SHARE = 0.4  # of a cycle. The left foot is highest at phase 0.25 and the right at 0.75.
 SWING_HEIGHT = 0.1
 SWAY = 0.2  # speed errors below this cost little, because every stride has them
