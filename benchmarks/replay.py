@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,8 @@ import numpy as np
 import onnx
 from msgspec.structs import replace
 
+from gaitd.cli.launch import launch
+from gaitd.runtime.recording.folder import list_recordings
 from gaitd.runtime.recording.reader import Recording
 from gaitd.runtime.recording.replay import replay
 from gaitd.runtime.recording.writer import Writer
@@ -86,6 +89,19 @@ def cut_at_every_byte(path: Path) -> None:
     print(f"cut at each of {len(sizes):,} bytes: {sound:,} open, with only true ticks")
 
 
+def kill_repeatedly(folder: Path) -> None:
+    losses_s = []
+    for run in range(5):
+        with launch(["hexapod", "--sim"], folder / f"{run}") as (_, client):
+            time.sleep(1 + 0.09 * run)
+            status = client.status()
+            for pid in (status.gateway_pid, status.control_pid):
+                os.kill(pid, signal.SIGKILL)
+        *_, last = Recording(list_recordings(folder / f"{run}" / "recordings")[0].path).ticks()
+        losses_s.append(max(status.ticks - 1 - last.index, 0) * status.period_s)
+    print(f"seconds lost to SIGKILL of both processes: {np.round(losses_s, 2).tolist()} (target: at most 1)")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=600)
@@ -98,6 +114,7 @@ def main() -> None:
             record(path, setup, args.seconds)
             measure(path, setup)
         cut_at_every_byte(path)
+        kill_repeatedly(Path(folder))
 
 
 if __name__ == "__main__":

@@ -37,11 +37,13 @@ def previous_path(path: Path) -> Path | None:
     return None
 
 
+def with_fault_mark(path: Path) -> Path:
+    return path.with_stem(path.stem.removesuffix(FAULT_MARK) + FAULT_MARK)
+
+
 def mark_fault(path: Path) -> Path:
     """Returns the new path."""
-    if path.stem.endswith(FAULT_MARK) or not path.exists():
-        return path
-    return path.rename(path.with_stem(path.stem + FAULT_MARK))
+    return path.rename(with_fault_mark(path)) if path.exists() else path
 
 
 def prune(folder: Path, keep_bytes: int) -> None:

@@ -17,11 +17,13 @@ from gaitd.runtime.messages import Tick
 from gaitd.runtime.recording import container
 from gaitd.runtime.recording import format as fmt
 from gaitd.runtime.recording.container import Damaged, Record
+from gaitd.runtime.recording.folder import entry_of, with_fault_mark
 from gaitd.runtime.recording.model import PackedModel
 from gaitd.runtime.setup import Setup, decode_setup
 
 MAX_PREAMBLE_RECORDS = 16
 MAX_DAMAGED_PLACES = 1000
+MAX_TEXT_BYTES = 8192  # in one tick or gap
 _UNDECODABLE = (Damaged, msgspec.DecodeError, RecursionError, UnicodeDecodeError)
 _decode_tick = msgspec.msgpack.Decoder(Tick).decode
 _decode_gap = msgspec.json.Decoder(fmt.Gap).decode
@@ -42,7 +44,7 @@ class Recording:
         self._header: fmt.Header | None = None
         self._attachments: dict[str, Record] = {}
         self._data_offset = len(container.MAGIC)
-        if not self.path.is_file():
+        if not self._locate().is_file():
             raise InputError(f"{self.path}: no such file. Check the path.")
         with self._open() as file:
             start = file.read(len(container.MAGIC))
@@ -102,7 +104,7 @@ class Recording:
             events: list[Tick | fmt.Gap] = []
             try:
                 for channel, data in messages:
-                    if channel == fmt.GAP_CHANNEL:
+                    if channel == fmt.GAP_CHANNEL and len(data) <= MAX_TEXT_BYTES:
                         events.append(gap := _decode_gap(data))
                         next_index = gap.before_tick
                     elif channel == fmt.TICK_CHANNEL:
@@ -110,6 +112,8 @@ class Recording:
                         arrays = (tick.state, tick.command, tick.observation, tick.output, tick.parameters)
                         if tuple(map(len, arrays)) != sizes or not 0 <= tick.index < 1 << 53:
                             raise Damaged("a tick does not fit the header")
+                        if len(data) > sum(sizes) + len(tick.snapshot or b"") + MAX_TEXT_BYTES:
+                            raise Damaged("a tick's texts are too long")
                         if tick.index != next_index and next_index is not None:
                             events.append(fmt.Gap(tick.index, tick.index - next_index, "the file is damaged here"))
                         events.append(self._upgrade(tick) if self._is_older else tick)
@@ -118,9 +122,15 @@ class Recording:
                 self.damaged_places += 1
             yield Chunk(at, events)
 
+    def _locate(self) -> Path:
+        """The daemon renames the file that it is writing when a fault comes."""
+        if not self.path.exists() and entry_of(self.path) and (marked := with_fault_mark(self.path)).exists():
+            self.path = marked
+        return self.path
+
     def _open(self) -> BinaryIO:
         try:
-            return self.path.open("rb")
+            return self._locate().open("rb")
         except OSError as error:
             raise InputError(f"{self.path}: {error.strerror}. Make the file readable.") from None
 

@@ -106,6 +106,17 @@ def test_recordings_with_a_fault_go_last_and_oldest_first(tmp_path):
         assert [entry.number for entry in list_recordings(tmp_path)] == left
 
 
+def test_a_reader_follows_the_open_file_when_a_fault_renames_it(start):
+    recorder = start()
+    feed(recorder, toured("t1")[:7])
+    wait_for_ticks(recorder, 7)
+    recording = Recording(recorder.path)
+    feed(recorder, toured("t1")[7:])
+    recorder.close()
+    assert tuple(recording.ticks()) == toured("t1")
+    assert recording.path.name.endswith("-fault.mcap")
+
+
 def test_gaps_and_a_restart_are_marked(start, tmp_path):
     ticks = toured("t1")
     for run in ([*ticks[:20], *ticks[50:60]], ticks[100:110]):

@@ -11,7 +11,7 @@ from gaitd.kernels.errors import InputError
 from gaitd.runtime.recording.reader import Recording
 from gaitd.runtime.recording.replay import TOLERANCE, Replay, changed_setup, replay
 from gaitd.runtime.recording.writer import Writer
-from gaitd.runtime.setup import encode_setup
+from gaitd.runtime.setup import Setup, encode_setup
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,6 +27,11 @@ def configure(parser: ArgumentParser) -> None:
         help=f"allow X * (1 + |value|) (default: 0 on the kind of machine that recorded it, {TOLERANCE:g} elsewhere)",
     )
     parser.add_argument("--record", metavar="F", type=Path, help="write the new answers as a recording")
+    parser.add_argument(
+        "--emulate",
+        action="store_true",
+        help="play it in real time through the device emulators into a daemon, and compare what reaches the bus",
+    )
 
 
 def run(args: Namespace) -> Outcome:
@@ -34,6 +39,10 @@ def run(args: Namespace) -> Outcome:
         raise InputError(f"--tolerance: {args.tolerance:g} is negative. Give 0 or more.")
     recording = open_log(args)
     setup = changed_setup(recording, args.policy, args.robot) if args.policy or args.robot else None
+    if args.emulate:
+        if args.record or args.tolerance is not None:
+            raise InputError("--emulate takes neither --record nor --tolerance. Leave them out.")
+        return _emulate(recording, setup)
     if args.record:
         with replacing(args.record) as file, Writer(Path(file.name), encode_setup(setup or recording.setup)) as writer:
             result = replay(recording, setup, args.tolerance, writer.append)
@@ -41,6 +50,24 @@ def run(args: Namespace) -> Outcome:
         result = replay(recording, setup, args.tolerance)
     data = {"log": str(recording.path), **msgspec.to_builtins(result)}
     return Outcome(data, _describe(recording, result), ok=result.identical)
+
+
+def _emulate(recording: Recording, setup: Setup | None) -> Outcome:
+    from gaitd.cli.hil.stage import play_through_emulators
+
+    verdict = play_through_emulators(recording, setup)
+    lines = [
+        f"{recording.path}: DIFFERENT, first at {verdict.first_difference}"
+        if verdict.first_difference
+        else f"{recording.path}: the emulated bus was within its resolution on {verdict.ticks:,} ticks",
+        f"played {verdict.played_ticks:,} ticks; {verdict.unjudged_ticks:,} fell on a power switch or a stall",
+        f"largest distance from the recorded targets: {verdict.from_recorded_rad:.2g} rad",
+    ]
+    if verdict.late_requests or verdict.missed_ticks:
+        lines.append(
+            f"this machine was busy: {verdict.late_requests} late requests, {verdict.missed_ticks} missed ticks"
+        )
+    return Outcome({"log": str(recording.path), **msgspec.to_builtins(verdict)}, "\n".join(lines), verdict.identical)
 
 
 def _describe(recording: Recording, result: Replay) -> str:

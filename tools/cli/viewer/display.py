@@ -120,6 +120,7 @@ def _banner(status: Status, requested: Array, note: str) -> str:
     elif label_of(status) == "Walking":
         why = "asked for {:.2f} m/s forward, {:.2f} m/s left, {:.2f} rad/s".format(*requested)
     return html(
-        f'<figcaption><span class="mode">{swatch}{status.label}</span><span class="key">{escape(note)}</span></figcaption>'
+        f'<figcaption><span class="mode">{swatch}{status.label}</span>'
+        f'<span class="key">{escape(note)}</span></figcaption>'
         f'<div class="why"{style}>{escape(why[:500])}</div>'
     )

@@ -21,6 +21,7 @@ from gaitd.runtime.recording.signals import Signals, signals_of
 from gaitd.runtime.recording.summary import Timeline
 
 READ_AHEAD_S = 5.0
+MAX_CHUNKS = 64  # loaded at once; the daemon writes one every 0.4 s
 SPEEDS = {"0.1x": 0.1, "0.25x": 0.25, "1x": 1.0, "4x": 4.0}
 
 
@@ -60,7 +61,7 @@ class Tape:
         origin_s = self._clocks_s[0]
         first = max(bisect.bisect(self._clocks_s, origin_s + self._loaded_s[0] - WINDOW_S) - 1, 0)
         last = max(bisect.bisect(self._clocks_s, origin_s + self._loaded_s[1]), first + 1)
-        chunks = itertools.islice(self._recording.chunks(self._offsets[first]), last - first + 1)
+        chunks = itertools.islice(self._recording.chunks(self._offsets[first]), min(last - first + 1, MAX_CHUNKS))
         loaded = list(blocks(self._recording.header, (event for chunk in chunks for event in chunk.events), origin_s))
         self._ticks = [tick for block in loaded for tick in block.ticks]
         self._signals = sum(map(signals_of, loaded[1:]), signals_of(loaded[0]))
@@ -108,7 +109,8 @@ class Playback:
     def _draw(self, time_s: float) -> None:
         index, status, signals = self._tape.at(time_s)
         self._display.show(status, signals, f"{clock(time_s)}, tick {index:,}")
-        if [span.label for span in self._tape.timeline.spans if span.start_s < time_s][-1:] == ["gap"]:
+        spans = self._tape.timeline.spans
+        if spans[max(bisect.bisect(spans, time_s + 1e-6, key=lambda span: span.start_s) - 1, 0)].label == "gap":
             self._display.say("Gap", "These ticks were not recorded.")
         x = LEFT + time_s / self._end_s * (PANEL_PX - LEFT - RIGHT)
         self._bar.content = html(self._timeline.replace("</svg>", f'<path d="M{x - 1:.1f} -1h2v32h-2z"/></svg>'))

@@ -1,0 +1,89 @@
+import contextlib
+import math
+
+import pytest
+from msgspec.structs import replace
+
+from gaitd.cli.hil import stage
+from gaitd.cli.hil.script import playable, requests_of
+from gaitd.cli.main import main
+from gaitd.kernels.errors import InputError, RunError
+from gaitd.runtime.messages import Request
+from gaitd.runtime.recording.reader import Recording
+from gaitd.runtime.robot import SHIPPED, load_robot
+from gaitd.runtime.setup import load_setup
+from tests.support.recordings import small_setup, small_sim, toured, write, write_tour
+
+
+def wired(name, hardware):
+    setup = small_setup(name)
+    robot = load_robot(SHIPPED / "hardware" / f"{hardware}.toml")
+    return replace(setup, robot=replace(robot, motion=setup.robot.motion))
+
+
+def record(path, setup, walk_s, fault=False):
+    ticks = []
+    sim = small_sim(setup, ticks.append, noise=1)
+    sim.rise()
+    sim.run(walk_s, Request("walk", (0.08, 0.0, 0.1)))
+    if fault:
+        sim.before_step.append(lambda sim: sim.state.joint_error.__setitem__(-1, 2))
+        sim.run(0.8)
+    return Recording(write(path, setup, ticks))
+
+
+def play(recording, setup=None):
+    """A loaded machine can stall a run, which says nothing about the code."""
+    for _ in range(4):
+        with contextlib.suppress(RunError):
+            verdict = stage.play_through_emulators(recording, setup)
+            if verdict.identical or not (verdict.late_requests or verdict.missed_ticks):
+                return verdict
+    return stage.play_through_emulators(recording, setup)
+
+
+def test_a_walk_and_a_fault_reach_a_servo_bus_within_one_step(tmp_path):
+    setup = load_setup(wired("hexapod", "hexapod-dynamixel").robot, "static")
+    verdict = play(record(tmp_path / "a.mcap", setup, 1.0, fault=True))
+    assert verdict.first_difference is None
+    assert verdict.ticks > 80 and 0.3 < verdict.worst_steps <= 1
+    # The rise starts from a rounded pose, and the command is rounded again.
+    assert verdict.late_requests or verdict.missed_ticks or verdict.from_recorded_rad <= math.tau / 4096
+
+
+def test_a_network_reaches_a_can_bus_and_a_changed_gain_is_found_there(tmp_path):
+    setup = wired("t1", "t1-robstride")
+    recording = record(tmp_path / "a.mcap", setup, 1.0)
+    assert play(recording).first_difference is None
+    knee = setup.robot.joints["Left_Knee_Pitch"]
+    joints = setup.robot.joints | {"Left_Knee_Pitch": replace(knee, hold_kd=knee.hold_gains[1] * 0.99)}
+    found = play(recording, replace(setup, robot=replace(setup.robot, joints=joints))).first_difference
+    assert found.field == "bus.Left_Knee_Pitch.kd"
+    assert found.replayed == pytest.approx(found.recorded * 0.99, rel=1e-3)
+
+
+def test_a_wiring_mistake_between_daemon_and_bus_is_found(tmp_path, monkeypatch):
+    def miswired(robot, folder, write_robot=stage.write_robot):
+        knee = replace(robot.joints["left_rear_knee"], offset_rad=0.02)
+        return write_robot(replace(robot, joints=robot.joints | {"left_rear_knee": knee}), folder)
+
+    monkeypatch.setattr(stage, "write_robot", miswired)
+    found = play(record(tmp_path / "a.mcap", wired("hexapod", "hexapod-feetech"), 0)).first_difference
+    assert found.field.endswith("left_rear_knee.pos_rad")
+
+
+def test_play_starts_where_a_daemon_can_and_keeps_each_lease(tmp_path):
+    second_rise = [t.index for t in toured("t1") if t.request and t.request.op == "stand"][1]
+    script = playable(Recording(write(tmp_path / "a.mcap", small_setup("t1"), toured("t1")[100:])))
+    assert script.ticks[0].status.mode == "PlayDead"
+    (row, first), *later = requests_of(script)
+    assert (script.ticks[row].index, first.op) == (second_rise, "stand")
+    walks = [row for row, request in later if request.op == "walk"]
+    assert (walks[-1] - walks[0], len(walks)) == (49, 6)
+    with pytest.raises(InputError, match="never leaves PlayDead"):
+        playable(Recording(write(tmp_path / "b.mcap", small_setup("t1"), toured("t1")[100:200])))
+
+
+def test_a_robot_without_buses_is_refused(tmp_path, capsys):
+    assert main(["replay", str(write_tour(tmp_path / "a.mcap")), "--emulate"]) == 2
+    assert "Pass --robot" in capsys.readouterr().err

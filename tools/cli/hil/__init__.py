@@ -1,0 +1,1 @@
+"""Hardware in the loop: a recording, played in real time through the device emulators into a real daemon."""
