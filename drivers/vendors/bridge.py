@@ -42,7 +42,7 @@ class Bridge:
                 wait_s = self._link.poll_s
                 if self._targets.powered:
                     wait_s = min(wait_s, max(self._expires_s - time.monotonic(), 0))
-                select.select([self._control, *self._link.filenos()], (), (), wait_s)
+                select.select([self._control.fileno(), *self._link.filenos()], (), (), wait_s)
         finally:
             self._targets.set_powered(False)
             self._link.send(self._targets, time.monotonic())

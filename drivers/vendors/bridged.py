@@ -149,7 +149,7 @@ class BridgedDevice(Device[Config]):
             ours.send(msgspec.msgpack.encode(job))
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "gaitd.drivers.vendors.bridge"],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,  # Ctrl-C must not reach it: the daemon lowers the robot first
             )

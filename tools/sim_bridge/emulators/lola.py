@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import ArrayLike
 
 from gaitd.drivers.config import Lola
 from gaitd.drivers.vendors.lola import FRAME_S, JOINTS, float32_array, slots_of
@@ -77,7 +78,7 @@ class LolaEmulator(WholeRobot[Lola]):
             if shaft.name not in self.faults.silent:  # LoLA has no way to say that a joint is silent
                 self._position_rad[slot] = round(shaft.pos_rad / ENCODER_STEP_RAD) * ENCODER_STEP_RAD
         imu = self.imu()
-        floats = {
+        floats: dict[str, ArrayLike] = {
             "Accelerometer": -imu.accel_m_s2,
             "Angles": roll_pitch_yaw(imu.quat_wxyz)[:2],
             "Battery": (0.99, -32552, 0.0, 3.0),
