@@ -57,10 +57,8 @@ def measure(path: Path, setup: Setup) -> None:
     command = [sys.executable, "-m", "gaitd.cli", "replay", str(path), "--json"]
     result = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
     wall_s, cpu_s = time.perf_counter() - start_s, sum(os.times()[2:4]) - cpu_before_s
-    real_s = result["ticks"] * recording.header.period_s
-    print(
-        f"{setup.robot.name}, policy {Path(setup.bundle.name).name}: {real_s:.0f} s in {path.stat().st_size / 1e6:.1f} MB"
-    )
+    real_s, policy = result["ticks"] * recording.header.period_s, Path(setup.bundle.name).name
+    print(f"{setup.robot.name}, policy {policy}: {real_s:.0f} s in {path.stat().st_size / 1e6:.1f} MB")
     print(f"  identical: {result['identical']}, with a tolerance of {result['tolerance']:g}")
     print(f"  gaitd replay, start-up included: {wall_s:.2f} s, {real_s / wall_s:.0f}x real time (target: 200x)")
     print(f"  by its CPU time: {cpu_s:.2f} s, {real_s / cpu_s:.0f}x")

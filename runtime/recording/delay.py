@@ -46,7 +46,7 @@ class DelayMeter:
         self._counts += usable.sum(axis=1)
 
     def result(self) -> Delay:
-        lags_s = np.arange(self.history_ticks) * self._period_s
+        lags_s = np.arange(self.history_ticks, dtype=np.float64) * self._period_s
         joint_s = np.full(len(self._counts), np.nan)
         curves, torque_ticks = [], []
         for joint, (products, count) in enumerate(zip(self._products, self._counts, strict=True)):

@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -77,7 +77,7 @@ def _csv_line(cells: Iterable[str]) -> bytes:
 def write_npz(header: Header, blocks: Iterable[Block], file: BinaryIO) -> None:
     """An array's length comes first in the archive, so the rows wait in temporary files beside it."""
     messages = {"": 0}
-    spools: dict[str, tuple[IO[bytes], NDArray[Any]]] = {}
+    spools: dict[str, tuple[io.BufferedRandom, NDArray[Any]]] = {}
     n_ticks = 0
     with contextlib.ExitStack() as stack, zipfile.ZipFile(file, "w") as archive:
         for block in blocks:

@@ -70,7 +70,7 @@ class Timeline:
                 time_s, label = block.time_s.item(row), label_of(status)
                 if status.fault and status.fault != (before and before.fault):
                     self.n_faults += 1
-                    onsets.append((row, before and label_of(before)))
+                    onsets.append((row, label_of(before) if before else None))
                     self._event(Event(time_s, tick.index, "fault", status.fault))
                 elif before is None or label != label_of(before):
                     cleared = before and before.fault and not status.fault

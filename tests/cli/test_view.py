@@ -43,7 +43,7 @@ def socket_from(server, origin):
 
 def test_it_listens_on_loopback_and_only_to_its_own_page(server):
     listening = [line.split()[1] for line in Path("/proc/net/tcp").read_text().splitlines() if line.split()[3] == "0A"]
-    assert [address for address in listening if address.endswith(f":{server.get_port():04X}")][0][:8] == "0100007F"
+    assert f"0100007F:{server.get_port():04X}" in listening
     with socket_from(server, url_of(server)) as page:
         assert page.recv(30)
     for origin in ("https://other.test", "http://localhost.other.test", "null"):

@@ -33,6 +33,7 @@ class Steps(NamedTuple):
     sent_nm: float = 0.0
 
 
+GEAR_POWERS = np.array(Steps(-1.0, 2, 2, -1, -1, -1, 1))
 STEPS = {
     "dynamixel": Steps(TWELVE_BIT_TURN_RAD, NOT_SENT, NOT_SENT, TWELVE_BIT_TURN_RAD, 0.229 * math.tau / 60),
     "feetech": Steps(TWELVE_BIT_TURN_RAD, NOT_SENT, NOT_SENT, TWELVE_BIT_TURN_RAD, 50 * TWELVE_BIT_TURN_RAD),
@@ -48,18 +49,17 @@ def joint_steps(robot: Robot) -> Array:
     columns = {}
     for bus, joints in joints_by_bus(robot.joints, robot.buses).items():
         for name, joint in joints.items():
-            columns[name] = _motor_steps(robot.buses[bus], name, joint) * joint.gear_ratio ** np.array(
-                [-1.0, 2, 2, -1, -1, -1, 1]
-            )
+            columns[name] = np.multiply(_motor_steps(robot.buses[bus], name, joint), joint.gear_ratio**GEAR_POWERS)
     return np.column_stack([columns[name] for name in robot.joints])
 
 
-def _motor_steps(config: BusConfig, name: str, joint: Joint) -> Array:
+def _motor_steps(config: BusConfig, name: str, joint: Joint) -> Steps:
     if config.protocol == "damiao":
         angle, speed, torque = 2 * np.array(damiao.MODELS.get((joint.motor or "").upper(), damiao.MODELS["DM4310"]))
-        return np.array([angle, 500, 5, angle, speed, speed, torque]) / [0xFFFF, 0xFFF, 0xFFF, 0xFFFF, *[0xFFF] * 3]
+        angle, speed = angle / 0xFFFF, speed / 0xFFF
+        return Steps(angle, 500 / 0xFFF, 5 / 0xFFF, angle, speed, speed, torque / 0xFFF)
     if not isinstance(config, RobStride):
-        return np.array(STEPS[config.protocol])
+        return STEPS[config.protocol]
     ranges = ranges_of(config, name, joint)
     angle, speed = 2 * ranges.position_rad, 2 * ranges.velocity_rad_s
-    return np.array([angle, ranges.kp, ranges.kd, angle, speed, speed, 2 * ranges.torque_nm]) / 0xFFFF
+    return Steps(*np.array([angle, ranges.kp, ranges.kd, angle, speed, speed, 2 * ranges.torque_nm]) / 0xFFFF)

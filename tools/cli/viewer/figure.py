@@ -74,7 +74,7 @@ class Figure:
         elif np.abs(slid_m).max() < MAX_STEP_M:
             self._floor_m += slid_m
         self._previous = world
-        self._floor.position = (*self._floor_m % GRID_M, 0)
+        self._floor.position = np.append(self._floor_m % GRID_M, 0)
         origins = self._data.xpos - (0, 0, world[lowest, 2])
         for body, frame in self._frames.items():
             frame.position, frame.wxyz = origins[body], self._data.xquat[body].copy()
@@ -96,7 +96,7 @@ def _shapes(model: mujoco.MjModel, body: int) -> dict[tuple[int, int, int], trim
     visible = geoms[model.geom_group[geoms] < 3]  # by convention, higher groups are for collisions
     shapes: dict[tuple[int, int, int], list[trimesh.Trimesh]] = {}
     for geom in visible if len(visible) else geoms:
-        if mesh := _mesh(model, geom):
+        if mesh := _mesh(model, int(geom)):
             material = model.geom_matid[geom]
             red, green, blue, _ = (model.geom_rgba[geom] if material < 0 else model.mat_rgba[material]) * 255
             placed = mesh.apply_transform(trimesh.transformations.quaternion_matrix(model.geom_quat[geom]))

@@ -38,7 +38,7 @@ def load_model(robot: Robot, path: Path | None, packed: PackedModel | None = Non
         return build_spec(robot, path).compile()
     try:
         with tempfile.TemporaryDirectory() as folder:
-            return build_spec(robot, packed and _unpack(packed, Path(folder))).compile()
+            return build_spec(robot, _unpack(packed, Path(folder)) if packed else None).compile()
     except (InputError, ValueError, ElementTree.ParseError, RecursionError):
         return None
 

@@ -115,7 +115,8 @@ class Playback:
         x = LEFT + time_s / self._end_s * (PANEL_PX - LEFT - RIGHT)
         self._bar.content = html(self._timeline.replace("</svg>", f'<path d="M{x - 1:.1f} -1h2v32h-2z"/></svg>'))
         if time_s == self._time_s:  # otherwise the user has dragged it on since
-            self._scrubber.value = round(round(time_s / self._period_s) * self._period_s, 4)
+            on_tick_s = round(round(time_s / self._period_s) * self._period_s, 4)
+            self._scrubber.value = on_tick_s  # type: ignore[misc]
 
     def _press(self, button: str) -> None:
         match button:
