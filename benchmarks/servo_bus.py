@@ -1,7 +1,7 @@
 """CPU time of one read and one write of 18 Dynamixel servos: gaitd's driver beside two libraries, on the same pty.
 
 All read the same 21 bytes from each servo and write its goal. The libraries only move raw bytes. gaitd also converts
-to and from the robot's frame, and makes its health check of one servo.
+to and from the robot's frame, and checks one servo's health in every fifth cycle.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from benchmarks.emulated import emulated, example
 from gaitd.drivers.assembly import build_driver
-from gaitd.kernels.servo_codec import DynamixelStream
+from gaitd.kernels.dynamixel_codec import DynamixelStream
 from gaitd.kernels.state import JointCommand, RobotState
 from gaitd.kernels.wiring import Readings
 from gaitd.runtime.robot import Robot
@@ -113,9 +113,14 @@ def cpu_us(cycle: Cycle, count: int, pause_s: float) -> list[float]:
     return times_us
 
 
+def mean_us(times_us: list[float]) -> float:
+    """Without the slowest 2%, which interrupts inflate. A median would hide the health checks."""
+    return statistics.mean(sorted(times_us)[: round(0.98 * len(times_us))])
+
+
 def main() -> None:
     clients = {"gaitd": gaitd, "rustypot": rustypot_client, "dynamixel-sdk": sdk_client, "system calls": system_calls}
-    print(f"{'median CPU time, us':<46}{''.join(f'{name:>15}' for name in clients)}  gaitd / rustypot (target 0.5)")
+    print(f"{'mean CPU time, us':<46}{''.join(f'{name:>15}' for name in clients)}  gaitd / rustypot (target 0.5)")
     for title, wire_time, count, pause_s in (("back to back", False, 400, 0), ("50 Hz at 3 Mbaud", True, 50, PERIOD_S)):
         with emulated(replace(example("hexapod-dynamixel"), imu=None), wire_time) as robot:
             for fast in (False, True):
@@ -124,9 +129,9 @@ def main() -> None:
                     for name, client in clients.items():
                         with client(robot, fast) as cycle:
                             times_us[name] += cpu_us(cycle, count, pause_s)
-                medians = [statistics.median(times) for times in times_us.values()]
+                means = [mean_us(times) for times in times_us.values()]
                 label = f"{'fast sync read' if fast else 'sync read'}, {title}"
-                print(f"{label:<46}{''.join(f'{value:15.0f}' for value in medians)}  {medians[0] / medians[1]:.2f}")
+                print(f"{label:<46}{''.join(f'{value:15.0f}' for value in means)}  {means[0] / means[1]:.2f}")
 
 
 if __name__ == "__main__":

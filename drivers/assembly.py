@@ -68,7 +68,9 @@ class Assembly(Gather, Driver):
         self.devices = list(devices)
         self._n_joints = len(joints)
         self._imu = next((device for device in reversed(devices) if device.has_imu), None)
-        wirings = [Wiring(joints, list(bus.joints), not bus.measures_velocity) if bus.joints else None for bus in devices]
+        wirings = [
+            Wiring(joints, list(bus.joints), not bus.measures_velocity) if bus.joints else None for bus in devices
+        ]
         self._buses = [(bus, wiring) for bus, wiring in zip(devices, wirings, strict=True) if wiring]
         super().__init__(self.devices, wirings, self._imu, Mount(mount_rpy_rad), dry_run)
         for device in devices:

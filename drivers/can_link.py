@@ -80,7 +80,7 @@ class SocketCanLink(Link):
         return len(data)
 
     def receive(self) -> bytes:
-        records = []
+        records: list[bytes] = []
         with contextlib.suppress(OSError):
             while len(records) < MAX_RECORDS and (record := os.read(self.fd, RECORD_BYTES)):
                 records.append(record)

@@ -9,7 +9,7 @@ from gaitd.drivers.device import Finding
 from gaitd.drivers.errand import NOTHING, Ask, Query, Script, ask_each, pause
 from gaitd.drivers.servo import ServoLine
 from gaitd.kernels.body import ActuatorError, Joint
-from gaitd.kernels.servo_codec import DynamixelStream, dynamixel_errors
+from gaitd.kernels.dynamixel_codec import DynamixelStream, dynamixel_errors
 
 REBOOT, STATUS = 0x08, 0x55
 TORQUE, RETURN_LEVEL, WATCHDOG, PROFILE = 64, 68, 98, 108

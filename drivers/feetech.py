@@ -10,7 +10,8 @@ from gaitd.drivers.errand import NOTHING, Script, ask_each
 from gaitd.drivers.servo import STEP_RAD, ServoLine
 from gaitd.kernels.body import Joint
 from gaitd.kernels.errors import InputError
-from gaitd.kernels.servo_codec import FeetechStream, goal_steps
+from gaitd.kernels.feetech_codec import FeetechStream
+from gaitd.kernels.servo_stream import goal_steps
 
 TORQUE, ACCELERATION = 40, 41
 # Addresses 0 to 33: byte order, angle limits, phase, resolution and mode.

@@ -12,7 +12,7 @@ from gaitd.drivers.device import Finding
 from gaitd.drivers.errand import ATTEMPTS, Ask, Query, Script
 from gaitd.drivers.link import SerialLink
 from gaitd.kernels.body import Joint
-from gaitd.kernels.servo_codec import ServoStream
+from gaitd.kernels.servo_stream import ServoStream
 
 Config = TypeVar("Config", bound=ServoBus)
 BROADCAST = 0xFE

@@ -39,7 +39,9 @@ def enabled(rig):
 
 def hold(loop, pos_rad=POSE_RAD):
     loop.power(pos_rad)
-    loop.until(lambda: loop.driver.devices[0].stream.armed and np.allclose(loop.state.joint_pos_rad, pos_rad, atol=0.004))
+    loop.until(
+        lambda: loop.driver.devices[0].stream.armed and np.allclose(loop.state.joint_pos_rad, pos_rad, atol=0.004)
+    )
 
 
 def reset(loop):

@@ -8,13 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gaitd.kernels.body import ActuatorError
-from gaitd.kernels.servo_codec import (
-    DynamixelStream,
-    FeetechStream,
-    dynamixel_crc,
-    from_sign_magnitude,
-    to_sign_magnitude,
-)
+from gaitd.kernels.dynamixel_codec import DynamixelStream, dynamixel_crc
+from gaitd.kernels.feetech_codec import FeetechStream, from_sign_magnitude, to_sign_magnitude
 from gaitd.kernels.state import JointCommand
 from gaitd.kernels.wiring import Readings
 

@@ -1,6 +1,5 @@
 """The real daemon and drivers, on emulated buses with wire time and a MuJoCo robot behind them."""
 
-import contextlib
 import signal
 import time
 
@@ -8,12 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from gaitd.cli.main import main
-from gaitd.runtime.client import RefusedError
 from gaitd.runtime.robot import SHIPPED, load_robot
-from gaitd.sim_bridge.emulators.folder import write_robot
-from gaitd.sim_bridge.emulators.rig import Rig
-from gaitd.sim_bridge.world import World
-from tests.support.daemon import daemon, wait_until
+from tests.support.daemon import wait_until
+from tests.support.walks import running, stand_once_fit, walk
 
 
 def example(name):
@@ -26,34 +22,6 @@ def hexapod(protocol):
         joints = {name: replace(joint, motor="RS02") for name, joint in robot.joints.items()}
         robot = replace(robot, joints=joints, buses=dict.fromkeys(robot.buses, example("t1-robstride").buses["arms"]))
     return replace(robot, policy="static", motion=replace(robot.motion, rise_s=0.8, settle_s=0.1, lower_s=0.6))
-
-
-@contextlib.contextmanager
-def running(robot, folder, *arguments):
-    with (
-        Rig(robot, World(robot, noise=1), folder).running() as rig,
-        daemon(folder, write_robot(rig.robot, folder), *arguments) as gaitd,
-    ):
-        yield rig, gaitd
-
-
-def walk(rig, client, vx_m_s, seconds):
-    """The mean forward speed over this much simulated time."""
-    world = rig.body.plant
-    start_s, start_m = world.time_s, world.position_m[0]
-    while world.time_s < start_s + seconds:
-        client.walk(vx_m_s, 0, 0)
-        time.sleep(0.05)
-    return (world.position_m[0] - start_m) / (world.time_s - start_s)
-
-
-def stand_once_fit(client):
-    def accepted():
-        with contextlib.suppress(RefusedError):
-            client.stand()
-            return True
-
-    wait_until(accepted)
 
 
 def motors(rig):

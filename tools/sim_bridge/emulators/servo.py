@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import ClassVar, TypeVar
 
 from gaitd.drivers.config import ServoBus
-from gaitd.kernels.servo_codec import ServoStream
+from gaitd.kernels.servo_stream import ServoStream
 from gaitd.kernels.wiring import Readings
 from gaitd.sim_bridge.emulators.base import Faults
 from gaitd.sim_bridge.emulators.plant import Body, Shaft
