@@ -30,10 +30,11 @@ POLISH = {
     "rocking": -0.15,
     "bounce": -0.5,
     "slip": -1.0,
-    "landing_speed": -2.0,
-    "landing_load": -0.7,
+    "landing_speed": -3.0,
+    "landing_load": -1.0,
     "torque": -0.12,
     "past_limits": -5.0,
+    "near_limiter": -8.0,
     "action_rate": -0.6,
     "action_jerk": -0.5,
     "fidget": -0.3,
@@ -75,6 +76,7 @@ class Reward:
         self._max_torque_nm = np.array([joint.max_torque_nm for joint in joints])
         self._max_speed_rad_s = np.array([joint.max_speed_rad_s for joint in joints])
         self._max_lead_rad = np.array([joint.implied_torque_limit_nm / joint.kp for joint in joints])
+        self._max_overshoot_rad = np.array([joint.max_overshoot_rad for joint in joints])
         low_rad, high_rad = np.array([joint.range_rad for joint in joints]).T
         self._middle_rad, self._reach_rad = (low_rad + high_rad) / 2, (high_rad - low_rad) / 2
         self._offset_rad = body.motor_offset_rad
@@ -150,11 +152,12 @@ class Reward:
             "landing_speed": (descent**2 * (height < 0.2)).sum(axis=1),
             "landing_load": np.minimum(_over(fleet.load, GENTLE_LOAD), 2).sum(axis=1),
             "torque": _square(fleet.torque_nm / self._max_torque_nm),
-            # Stay clear of the clip on actions, the limiter's bound on implied torque, the stops and top speed.
+            # Stay clear of the clip on actions, the stops and top speed.
             "past_limits": _square(_over(np.abs(output), 1))
-            + _square(_over(np.abs(targets_rad - self._joint_pos_rad), 0.8 * self._max_lead_rad))
             + 10 * _square(_over(np.abs(joint_pos_rad - self._middle_rad), self._reach_rad - 0.04))
             + _square(_over(np.abs(joint_vel_rad_s) / self._max_speed_rad_s, 0.8)),
+            "near_limiter": _over(np.abs(targets_rad - self._joint_pos_rad), 0.85 * self._max_lead_rad).sum(axis=1)
+            + _over(np.abs(targets_rad - self._middle_rad), self._reach_rad + self._max_overshoot_rad).sum(axis=1),
             "action_rate": _square(change),
             "action_jerk": _square(jerk),
             "frequency": output[:, -1] ** 2 + 5 * _over(np.abs(output[:, -1]), 0.5) ** 2,
