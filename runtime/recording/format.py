@@ -94,5 +94,8 @@ def _columns(dtype: np.dtype[np.void], joints: tuple[str, ...]) -> tuple[str, ..
 def this_machine() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines() if platform.system() == "Linux" else []
     cpus = {line.partition(":")[2].strip() for line in lines if line.startswith(("model name", "CPU part"))}
+    # A virtual machine's model name can be as vague as a brand.
+    flags = {word for line in lines if line.startswith(("flags", "Features")) for word in line.split()}
+    vectors = " ".join(sorted(flags & {"avx", "avx2", "avx512f", "fma", "asimd", "sve"}))
     libc = " ".join(platform.libc_ver())
-    return ", ".join([platform.machine(), *sorted(cpus), libc, f"onnxruntime {version('onnxruntime')}"])
+    return ", ".join([platform.machine(), *sorted(cpus), vectors, libc, f"onnxruntime {version('onnxruntime')}"])

@@ -38,7 +38,12 @@ def run(args: Namespace) -> Outcome:
     if args.tolerance is not None and args.tolerance < 0:
         raise InputError(f"--tolerance: {args.tolerance:g} is negative. Give 0 or more.")
     recording = open_log(args)
-    setup = changed_setup(recording, args.policy, args.robot) if args.policy or args.robot else None
+    robot = args.robot
+    if robot and args.emulate:
+        from gaitd.cli.commands.emulate import EXAMPLES
+
+        robot = EXAMPLES.get(robot.lower(), robot)
+    setup = changed_setup(recording, args.policy, robot) if args.policy or robot else None
     if args.emulate:
         if args.record or args.tolerance is not None:
             raise InputError("--emulate takes neither --record nor --tolerance. Leave them out.")

@@ -159,16 +159,16 @@ class _Page:
                 f" to {ticks * period_ms:g} ms</b>."
             )
         curves = [Curve("", delay.lags_s, delay.correlation)]
-        return _section(title, note, [chart("Agreement at each shift", "correlation", curves, (0, delay.lags_s[-1]))])
+        return _section(title, note, [chart("Agreement at each shift", "correlation", curves, (0, delay.lags_s[-1]), FULL)])
 
     def heat(self) -> str:
         safety, joints = self.robot.safety, self.header.joints
         hottest = np.argsort(-np.nan_to_num(self.peak_c), kind="stable")[:3].tolist()
         names = [joints[joint] for joint in hottest]
-        charts = [
-            self.whole("Hottest joints", "°C", "temperature_c", names, HALF, safety.max_temperature_c, hottest),
-            self.whole("Lowest voltage", "V", "voltage_v", [""], HALF, safety.min_voltage_v or None),
-        ]
+        voltage = self.whole("Lowest voltage", "V", "voltage_v", [""], HALF, safety.min_voltage_v or None)
+        size = HALF if voltage else FULL
+        heat = self.whole("Hottest joints", "°C", "temperature_c", names, size, safety.max_temperature_c, hottest)
+        charts = [heat, voltage]
         note = f"The limit is {safety.max_temperature_c:g} °C." if any(charts) else "The motors reported neither."
         return _section("Temperature and voltage", note, charts)
 

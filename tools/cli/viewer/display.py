@@ -54,12 +54,12 @@ class Display:
         )
         self._banner = gui.add_html("")
         self.controls = gui.add_folder(None)
-        self._attitude = _Plot(gui, "Attitude", "degrees", list(zip(ATTITUDE, COLOURS, strict=False)))
+        self._attitude = _Plot(gui, "Attitude", "degrees", list(zip(ATTITUDE, COLOURS, strict=False)), 2.0)
         knee = next((name for name in header.joints if "knee" in name.lower()), header.joints[0])
         self._joint = gui.add_dropdown("Joint", header.joints, initial_value=knee)
-        self._tracking = _Plot(gui, "Angle", "rad", TRACKING_KEY)
+        self._tracking = _Plot(gui, "Angle", "rad", TRACKING_KEY, 0.1)
         self._other = gui.add_dropdown("Plot", [*self._others(None)])
-        self._chosen = _Plot(gui, "", "", [("", COLOURS[2])])
+        self._chosen = _Plot(gui, "", "", [("", COLOURS[2])], 0.02)
         self.changed = False  # set when a dropdown does
         for dropdown in (self._joint, self._other):
             dropdown.on_update(lambda _: setattr(self, "changed", True))
@@ -73,7 +73,9 @@ class Display:
             self._figure.show(signals.quat_wxyz[-1], signals.pos_rad[-1], signals.position_m[-1], at_fault)
             self._banner.content = _banner(status, held_requests(signals.time_s, signals.requested)[-1], note)
             self._attitude.show(ago_s, signals.attitude_deg.T)
-            self._tracking.show(ago_s, [signals.target_rad[:, joint], signals.pos_rad[:, joint]])
+            # Without power there is no target, and its line hides under the measured one.
+            target_rad, measured_rad = signals.target_rad[:, joint], signals.pos_rad[:, joint]
+            self._tracking.show(ago_s, [np.where(np.isnan(target_rad), measured_rad, target_rad), measured_rad])
             self._chosen.show(ago_s, [self._others(signals, joint)[self._other.value]])
 
     def say(self, title: str, text: str) -> None:
@@ -95,9 +97,11 @@ class Display:
 
 
 class _Plot:
-    def __init__(self, gui: viser.GuiApi, title: str, unit: str, curves: Sequence[tuple[str, str]]) -> None:
+    def __init__(self, gui: viser.GuiApi, title: str, unit: str, curves: Sequence[tuple[str, str]], min_span: float) -> None:
         if title:
             gui.add_html(html(f"<figcaption><b>{title}</b><small>{unit}</small>{key(curves)}</figcaption>", "caption"))
+        curves = [*curves, ("", "transparent")]  # keeps the scale from zooming in on noise
+        self._min_span = min_span
         self._plot = gui.add_uplot(
             (np.zeros(1),) * (1 + len(curves)),
             (uplot.Series(), *(uplot.Series(stroke=colour, width=1.5, points={"show": False}) for _, colour in curves)),
@@ -109,7 +113,15 @@ class _Plot:
         )
 
     def show(self, ago_s: Array, curves: Array | Sequence[Array]) -> None:
-        self._plot.data = tuple(np.ascontiguousarray(values) for values in (ago_s, *curves))
+        filled = [_bridged(ago_s, values) for values in curves]
+        spacer = np.mean(filled) + np.linspace(-0.5, 0.5, len(ago_s)) * self._min_span
+        self._plot.data = (ago_s, *filled, spacer)
+
+
+def _bridged(time_s: Array, values: Array) -> Array:
+    """uPlot cannot scale a plot that has a NaN."""
+    known = np.isfinite(values)
+    return np.asarray(np.interp(time_s, time_s[known], values[known])) if known.any() else np.zeros(len(values))
 
 
 def _banner(status: Status, requested: Array, note: str) -> str:
