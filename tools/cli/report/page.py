@@ -159,7 +159,9 @@ class _Page:
                 f" to {ticks * period_ms:g} ms</b>."
             )
         curves = [Curve("", delay.lags_s, delay.correlation)]
-        return _section(title, note, [chart("Agreement at each shift", "correlation", curves, (0, delay.lags_s[-1]), FULL)])
+        return _section(
+            title, note, [chart("Agreement at each shift", "correlation", curves, (0, delay.lags_s[-1]), FULL)]
+        )
 
     def heat(self) -> str:
         safety, joints = self.robot.safety, self.header.joints

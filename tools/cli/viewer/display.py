@@ -97,7 +97,9 @@ class Display:
 
 
 class _Plot:
-    def __init__(self, gui: viser.GuiApi, title: str, unit: str, curves: Sequence[tuple[str, str]], min_span: float) -> None:
+    def __init__(
+        self, gui: viser.GuiApi, title: str, unit: str, curves: Sequence[tuple[str, str]], min_span: float
+    ) -> None:
         if title:
             gui.add_html(html(f"<figcaption><b>{title}</b><small>{unit}</small>{key(curves)}</figcaption>", "caption"))
         curves = [*curves, ("", "transparent")]  # keeps the scale from zooming in on noise
