@@ -49,5 +49,5 @@ $(BIN)/pip:
 # HEBI's library needs NumPy 1, so it gets an environment of its own.
 .venv-hebi/.ready: .venv/.system
 	$(PYTHON) -m venv .venv-hebi
-	.venv-hebi/bin/python -m pip install --quiet --disable-pip-version-check -e ".[hebi,sim]" pytest hypothesis msgpack
+	.venv-hebi/bin/python -m pip install --quiet --disable-pip-version-check -e ".[hebi,sim]" pytest pytest-timeout hypothesis msgpack
 	touch $@

@@ -13,7 +13,7 @@ import zmq
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.runtime import state_dir as folders
 from gaitd.runtime.messages import Ball, Mode, Status, Tick, Vector
-from gaitd.runtime.wire import TICKET_LIFE_S, VERSION, Call, DaemonStatus, Reply, State
+from gaitd.runtime.wire import OLD_TICKET, TICKET_LIFE_S, VERSION, Call, DaemonStatus, Reply, State
 
 if TYPE_CHECKING:
     from gaitd.runtime.setup import Setup
@@ -151,7 +151,7 @@ class Client:
 
     def estop(self) -> None:
         """Power goes off at once, and a standing robot falls. It returns when the control process has acted."""
-        self._call(Call(VERSION, "estop"))
+        _accepted("estop", self._call(Call(VERSION, "estop")))
 
     def reset(self) -> None:
         self._ticket_s = -TICKET_LIFE_S  # the ticket must be newer than the emergency stop
@@ -206,30 +206,39 @@ class Client:
     def _order(self, op: Any, timeout_s: float | None = None, **fields: Any) -> None:
         if time.monotonic() - self._ticket_s > TICKET_LIFE_S / 2:
             self.status()
-        self._seq += 1
-        self._call(Call(VERSION, op, self.name, self._seq, self._ticket, **fields), timeout_s)
+        for _ in range(2):
+            self._seq += 1
+            reply = self._call(Call(VERSION, op, self.name, self._seq, self._ticket, **fields), timeout_s)
+            # A prompt refusal of the ticket means a new gateway, not an old request, and it brought a new ticket.
+            if reply.reason != OLD_TICKET or time.monotonic() - self._ticket_s > TICKET_LIFE_S / 2:
+                break
+        _accepted(op, reply)
 
     def _call(self, call: Call, timeout_s: float | None = None) -> Reply:
-        requests = self._requests = self._requests or self._connect(zmq.DEALER, self._endpoints[0])
         timeout_s, asked_s = timeout_s or self._timeout_s, time.monotonic()
         answered = repeated = False
         try:
-            requests.send(msgspec.msgpack.encode(call))
+            requests = self._send(call)
             while not requests.poll(int(REPEAT_S * 1000)):
                 if time.monotonic() - asked_s >= timeout_s:
                     keys = ", and that it allows this client's key" if self._keys else ""
                     raise RunError(f"no reply from the daemon in {timeout_s:g} s. Check that it is running{keys}.")
                 if call.op in ("estop", "status"):  # a gateway that dies loses them, and they are safe to repeat
-                    repeated = True
-                    requests.send(msgspec.msgpack.encode(call))
+                    repeated, requests = True, self._send(call)
             reply, answered = _decode_reply(requests.recv()), True
         finally:
             if repeated or not answered:
                 self._disconnect()  # so that a late reply is not taken for the next call's
         self._ticket, self._ticket_s = reply.ticket, asked_s
-        if not reply.ok:
-            raise RefusedError(f"{call.op} refused: {reply.reason}")
         return reply
+
+    def _send(self, call: Call) -> zmq.Socket[bytes]:
+        if self._requests is None or not self._requests.poll(0, zmq.POLLOUT):  # ZeroMQ gives up on a broken handshake
+            self._disconnect()
+            self._requests = self._connect(zmq.DEALER, self._endpoints[0])
+        with contextlib.suppress(zmq.Again):  # it shows as no reply
+            self._requests.send(msgspec.msgpack.encode(call), zmq.NOBLOCK)
+        return self._requests
 
     def _connect(self, kind: int, endpoint: str, conflate: bool = False) -> zmq.Socket[bytes]:
         socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
@@ -244,6 +253,11 @@ class Client:
         if self._requests is not None:
             self._requests.close()
             self._requests = None
+
+
+def _accepted(op: str, reply: Reply) -> None:
+    if not reply.ok:
+        raise RefusedError(f"{op} refused: {reply.reason}")
 
 
 def _floats(vector: Vector | None) -> tuple[float, ...] | None:

@@ -1,9 +1,11 @@
 """One tick, from sensor state to joint command. The daemon, the simulator and replay all run this object."""
 
 import copy
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from gaitd.kernels.errors import InputError
 from gaitd.kernels.health import Health, Response
@@ -39,7 +41,7 @@ class Controller:
             robot.joints.values(), policy.period_s, self.ports.state, self._mover.wanted, self.command
         )
         of_policy = {"observation": policy.observation, "output": policy.output, "parameters": policy.parameters}
-        self._memory = {
+        self._memory: dict[str, NDArray[Any]] = {
             "trusted": self.ports.state.data,
             "sent": self.command.data,
             "health": self._health.memory,
@@ -70,7 +72,7 @@ class Controller:
             self._mover.step(now)
             if (invalid := self.limiter.apply()) < 0:
                 return self.command
-            cause = f"{list(self.setup.robot.joints)[invalid]}: the policy's target or gain is not a valid number"
+            cause = f"the policy gave an invalid target or gain, first for {list(self.setup.robot.joints)[invalid]}"
         except Exception as error:
             cause = self.refusal = f"internal error: {error!r}"[:300]
         self.limiter.cut()

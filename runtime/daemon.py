@@ -66,7 +66,7 @@ class Daemon:
         self._stack.close()
 
     def run(self, controller: Controller, driver: Driver) -> None:
-        """Returns after a stop signal, with the robot lowered. However it ends, the driver is left in its safe state."""
+        """Returns after a stop signal, with the robot lowered. However it ends, the last command is the safe one."""
         check_fit(controller, driver)
         desk = Desk(controller, driver, self._link, self._estop_fd)
         loop = ControlLoop(desk, driver, self._notifier.tick_completed)

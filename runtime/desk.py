@@ -88,7 +88,7 @@ class Desk:
             self._answer, self._serving = (self._serving, tick.refusal), None
         if not self._introduced:
             self._introduced = link.send(self._link, self._intro(), self._setup_fd)
-        report = link.Report(Raw(link.encode(tick)), missed_ticks, self._answer)
+        report = link.Report(Raw(link.encode(tick)), missed_ticks, self._answer, self.closed)
         self.wants_snapshot = not (self._introduced and link.send(self._link, report))
 
     def close(self) -> None:

@@ -56,6 +56,7 @@ class Report(Message):
     tick: Raw  # an encoded Tick, which the recorder stores as it is
     missed_ticks: int  # since the start
     answer: tuple[int, str | None] | None  # the latest order's id and refusal, repeated in case a report is dropped
+    closing: str | None  # why the daemon is shutting down
 
 
 decode_order = msgspec.msgpack.Decoder(Hello | Order | Tracking).decode

@@ -11,7 +11,7 @@ from gaitd.kernels.state import Gait
 from gaitd.runtime.controller import Controller
 from gaitd.runtime.robot import Robot
 
-TRIAL_STEPS = 10
+TRIAL_STEPS = 25
 _NAME_OF: dict[Tracked, str] = {"position": "position", "velocity": "linear velocity (base_lin_vel)"}
 
 
@@ -36,7 +36,9 @@ def _try_policy(controller: Controller) -> None:
     ports.state.joint_pos_rad = [joint.rise_rad for joint in controller.setup.robot.joints.values()]
     controller.policy.reset()
     for step in range(TRIAL_STEPS):
-        ports.intent.gait = Gait.WALK if step else Gait.STAND
+        if step == 1:
+            ports.intent.gait = Gait.WALK
+            ports.intent.velocity_body[0] = controller.policy.velocity_ranges[0][1] / 2
         controller.policy.step()
         if not (np.isfinite(ports.command.data).all() and np.isfinite(controller.policy.output).all()):
             raise InputError(

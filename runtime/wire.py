@@ -9,6 +9,7 @@ from gaitd.runtime.messages import Ball, Mode, Op, Transition, Vector
 VERSION = 1
 MAX_REQUEST_BYTES = 4096
 TICKET_LIFE_S = 0.5
+OLD_TICKET = f"old request: its ticket must come from a state or reply of the last {TICKET_LIFE_S:g} s"
 
 GatewayOp = Literal["status", "setup", "pose", "swap"]
 

@@ -15,7 +15,7 @@ import msgspec
 from gaitd.runtime.gateway.options import STOP_SIGNALS, Descriptors, Options
 from gaitd.runtime.gateway.server import Gateway
 
-HUNG_S = 3.0
+HUNG_S = 1.5
 RESTART_PAUSE_S = 0.1
 
 

@@ -3,7 +3,7 @@
 import secrets
 
 from gaitd.runtime.messages import LEASE_S
-from gaitd.runtime.wire import TICKET_LIFE_S, Call
+from gaitd.runtime.wire import OLD_TICKET, TICKET_LIFE_S, Call
 
 MAX_CLIENTS = 1024  # heard from within one ticket's life
 ENDS_WALK = ("stop", "stand", "playdead", "penalize", "reset")
@@ -29,7 +29,7 @@ class Admission:
         if call.client is None or call.seq is None or call.ticket is None:
             return f"{call.op} needs client, seq and ticket"
         if not 0 <= self.ticket(now_s) - call.ticket <= TICKET_LIFE_S * 1e6:
-            return f"old request: its ticket must come from a state or reply of the last {TICKET_LIFE_S:g} s"
+            return OLD_TICKET
         self._forget(now_s)
         if call.client in self._last_seq:
             if call.seq <= (last := self._last_seq[call.client][0]):

@@ -15,6 +15,7 @@ class Journal:
     def __init__(self) -> None:
         self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._status: Status | None = None
+        self._closing: str | None = None
         self._thread = threading.Thread(target=self._write, name="journal", daemon=True)
         self._thread.start()
 
@@ -22,7 +23,10 @@ class Journal:
         if self._lines.qsize() < MAX_QUEUED_LINES:
             self._lines.put(text)
 
-    def note(self, status: Status) -> None:
+    def note(self, status: Status, closing: str | None) -> None:
+        if closing != self._closing:
+            self._closing = closing
+            self.say(str(closing))
         before, self._status = self._status or status, status
         if status.fault != before.fault:
             self.say(f"fault: {status.fault}" if status.fault else "fault cleared by reset")

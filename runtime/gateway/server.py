@@ -92,7 +92,8 @@ class Gateway:
             except BlockingIOError:
                 return published
             report = link.decode_report(data)
-            if setup_fd is not None:
+            if isinstance(report, link.Intro):
+                assert setup_fd is not None
                 self._introduce(report, link.read_memory_file(setup_fd))
                 os.close(setup_fd)
             elif self._publisher:
@@ -127,7 +128,7 @@ class Gateway:
         for publishing in self._publishers:
             publishing.send(state)
         self._orders.hear(report.answer, tick.status.estop)
-        self._journal.note(tick.status)
+        self._journal.note(tick.status, report.closing)
         if self._recorder:
             self._recorder.append(record, tick)
             if (problem := self._recorder.problem) != self._recording_problem:

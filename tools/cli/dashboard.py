@@ -63,7 +63,8 @@ class Dashboard:
             and "x {:+.2f}   y {:+.2f}   z {:+.2f} m".format(*state.position_world_m),
             "gait": "   ".join(f"{name} {value:.3g}" for name, value in state.parameters.items()),
             "ticks": f"{status.ticks}, {status.missed_ticks} missed, {'' if status.realtime else 'NOT '}real time",
-            "timing": f"compute {compute.p50:.0f} us (p99 {compute.p99:.0f}), wake-up {late.p50:.0f} us (p99 {late.p99:.0f})",
+            "timing": f"compute {compute.p50:.0f} us (p99 {compute.p99:.0f}), "
+            f"wake-up {late.p50:.0f} us (p99 {late.p99:.0f})",
             "recording": status.recording_problem,
         }
         facts = Table.grid(padding=(0, 2))

@@ -25,7 +25,8 @@ def launch(
     state_dir.mkdir(mode=0o750, parents=True, exist_ok=True)
     command = [sys.executable, "-P", "-m", "gaitd.cli", "run", *map(str, arguments), "--state-dir", str(state_dir)]
     with (state_dir / LOG).open("wb") as log:
-        process = subprocess.Popen(command, **{"stdout": log, "stderr": log} | options)
+        options = {"stdout": log, "stderr": log} | options
+        process = subprocess.Popen(command, **options)
     try:
         with _await_answer(process, state_dir) as client:
             yield process, client

@@ -1,0 +1,140 @@
+"""The control loop and its end of the link, on a simulated clock."""
+
+import contextlib
+import os
+import socket
+import time
+
+import msgspec
+import pytest
+
+from gaitd.drivers.base import Driver
+from gaitd.runtime import link
+from gaitd.runtime.desk import Desk
+from gaitd.runtime.loop import ControlLoop
+from gaitd.runtime.messages import Request, Tick
+from tests.support.puppet import Puppet, brisk_setup
+
+PERIOD_NS = 20_000_000
+
+
+class Rig(Driver):
+    """The driver, the clock and the gateway at once. `script` maps a tick's number to what happens just before it."""
+
+    safe_state, on_timeout = "limp", ""
+
+    def __init__(self, script, setup=None):
+        self.script, self.now_ns = script, 10**12
+        self.puppet = Puppet(setup or brisk_setup("hexapod"))
+        self.gateway, ours = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
+        self.estop_fd = os.eventfd(0, os.EFD_NONBLOCK)
+        self.desk = Desk(self.puppet.controller, self, ours, self.estop_fd)
+        self.written, self.reports, self.fed = [], [], []
+        self.listening, self.recoveries = True, 0
+        self.loop = ControlLoop(self.desk, self, self.fed.append, lambda: self.now_ns, self.wait_until)
+        with self.gateway, ours, contextlib.closing(self.desk):
+            self.loop.run()
+            self.listen()
+        os.close(self.estop_fd)
+        self.ticks = [msgspec.msgpack.decode(report.tick, type=Tick) for report in self.reports]
+
+    def wait_until(self, deadline_ns):
+        self.now_ns = max(self.now_ns, deadline_ns)
+        self.listen()
+        self.script.get(self.loop.ticks, lambda _: None)(self)
+
+    def listen(self):
+        buffer = bytearray(1 << 16)
+        with contextlib.suppress(BlockingIOError):
+            while self.listening:
+                data, attachment = link.receive(self.gateway, buffer)
+                os.close(attachment) if attachment else self.reports.append(link.decode_report(data))
+
+    def order(self, op, life_s=0.5):
+        link.send(self.gateway, link.Order(self.loop.ticks, self.now_ns / 1e9 + life_s, Request(op, (0.05, 0, 0))))
+
+    def stall(self, seconds):
+        self.now_ns += round(seconds * 1e9)
+
+    def open(self): ...
+    def close(self): ...
+
+    def recover(self):
+        self.recoveries += 1
+
+    def read(self, state, deadline_ns):
+        self.puppet.ticks += 1
+        state.data[0, 2:] = self.puppet.sense().data[0, 2:]
+
+    def write(self, command):
+        self.written.append((self.now_ns, command.powered))
+        self.puppet.pos_rad = command.pos_rad.copy()
+
+
+def order(op):
+    return lambda rig: rig.order(op)
+
+
+def end(rig):
+    rig.loop.shut_down("test")
+
+
+@pytest.mark.parametrize(("stall_s", "missed"), [(0.009, 0), (0.019, 1), (0.1, 5)])
+def test_promise_8_a_stall_and_a_stepped_wall_clock_give_no_burst_and_misses_are_counted(stall_s, missed, monkeypatch):
+    def stall(rig):
+        rig.stall(stall_s)
+        monkeypatch.setattr(time, "time", lambda: 0.0)
+        monkeypatch.setattr(time, "time_ns", lambda: 0)
+
+    rig = Rig({5: stall, 20: end})
+    times_ns = [time_ns for time_ns, _ in rig.written]
+    assert min(after - before for before, after in zip(times_ns, times_ns[1:], strict=False)) > PERIOD_NS / 2
+    assert times_ns[-1] - times_ns[-2] == PERIOD_NS
+    assert rig.reports[-1].missed_ticks == missed
+    assert rig.ticks[5].late_ns == round(stall_s * 1e9)
+    assert len(rig.fed) == len(rig.written) == 21
+
+
+def test_promise_8_a_gateway_that_stops_reading_loses_reports_and_then_gets_a_snapshot():
+    rig = Rig(
+        {3: lambda rig: setattr(rig, "listening", False), 1520: lambda rig: setattr(rig, "listening", True), 1530: end}
+    )
+    assert (len(rig.written), rig.loop.missed_ticks) == (1531, 0)
+    after_gap = [tick for before, tick in zip(rig.ticks, rig.ticks[1:], strict=False) if tick.index != before.index + 1]
+    assert [tick.snapshot is not None for tick in after_gap] == [True]
+
+
+def test_promise_6_estop_acts_on_the_next_tick_and_beats_a_reset_sent_before_it():
+    def reset_then_estop(rig):
+        rig.order("reset")
+        os.eventfd_write(rig.estop_fd, 1)
+
+    rig = Rig({1: order("stand"), 10: reset_then_estop, 20: order("reset"), 30: end})
+    assert [powered for _, powered in rig.written[8:12]] == [True, True, False, False]
+    assert all(tick.status.estop for tick in rig.ticks[10:20])
+    assert rig.reports[10].answer == (10, "an emergency stop came with it")
+    assert (rig.ticks[20].status.estop, rig.recoveries) == (False, 1)
+
+
+def test_promise_5_an_order_held_up_by_a_stall_is_not_served():
+    rig = Rig({1: lambda rig: (rig.order("stand"), rig.stall(0.6)), 5: end})
+    assert not any(powered for _, powered in rig.written)
+    assert "expired" in rig.reports[1].answer[1]
+
+
+@pytest.mark.parametrize("ending", [end, lambda rig: rig.gateway.shutdown(socket.SHUT_WR)])
+def test_promise_7_shutdown_lowers_the_robot_refuses_requests_and_ends_on_a_safe_command(ending):
+    rig = Rig({1: order("stand"), 40: order("walk"), 60: ending} | ({70: order("stand")} if ending is end else {}))
+    labels = list(dict.fromkeys(tick.status.label for tick in rig.ticks[59:]))
+    assert labels == ["Walking", "Walking (walking in place)", "Standing", "Standing (lowering)", "PlayDead"]
+    assert [powered for _, powered in rig.written[-2:]] == [True, False]
+    assert "shutting down" in (rig.reports[70].answer[1] if ending is end else rig.reports[70].closing)
+
+
+def test_promise_7_a_robot_that_will_not_come_down_loses_power_within_the_stop_timeout():
+    setup = brisk_setup("hexapod")
+    motion = msgspec.structs.replace(setup.robot.motion, lower_s=1000)  # beyond what a robot file may say
+    setup = msgspec.structs.replace(setup, robot=msgspec.structs.replace(setup.robot, motion=motion))
+    rig = Rig({1: order("stand"), 40: end}, setup)
+    assert (rig.written[-1][0] - rig.written[40][0]) / 1e9 == pytest.approx(25, abs=0.05)
+    assert not rig.written[-1][1]

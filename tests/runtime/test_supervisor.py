@@ -1,0 +1,301 @@
+"""Every phase against every request and every grade of fault, with the monitor and the policy replaced by dials."""
+
+import math
+from types import SimpleNamespace
+
+import pytest
+
+from gaitd.kernels.health import Cause, Response
+from gaitd.runtime.messages import Ball, Request, Status
+from gaitd.runtime.robot import load_robot
+from gaitd.runtime.supervisor import Supervisor
+
+ROBOT = load_robot("t1")
+RISE, IN_PLACE, LOWER = 130, 100, 115  # ticks, from t1.toml
+FORWARD = (0.5, 0.0, 0.0)
+PHASES = ["dead", "rising", "standing", "walking", "braking", "stepping", "finishing", "frozen", "lowering"]
+
+
+class Dials:
+    def __init__(self, phase="dead"):
+        self.health = SimpleNamespace(elapsed_s=0.02, response=0, cause=0, cannot_walk=0, joint=3, value=0.0)
+        ranges = ((-0.5, 1.0), (-0.6, 0.3), (0.2, 1.0))
+        self.policy = SimpleNamespace(period_s=0.02, velocity_ranges=ranges, takes_ball=True, finished=lambda: False)
+        self.supervisor = Supervisor(ROBOT, self.policy, self.health)
+        self.state = self.supervisor.state
+        self.send()
+        route = {"rising": ["stand"], "standing": ["stand", RISE]}
+        route["walking"] = [*route["standing"], "walk"]
+        route["braking"] = [*route["walking"], "stop"]
+        route["stepping"] = [*route["braking"], 1]
+        route["finishing"] = [*route["stepping"], IN_PLACE]
+        route["frozen"] = [*route["standing"], "penalize", 99]
+        route["lowering"] = ["stand", "playdead"]
+        for step in route.get(phase, []):
+            self.send(step) if isinstance(step, str) else self.wait(step)
+        assert self.state.phase == phase
+
+    def send(self, op=None, velocity=FORWARD, ball=None):
+        return self.supervisor.update(op and Request(op, velocity, ball))
+
+    def wait(self, ticks, *request):
+        for _ in range(ticks):
+            self.send(*request)
+        return self.state.phase
+
+    def ticks_left(self, *request):
+        phase = self.state.phase
+        return next(count for count in range(1, 1000) if self.wait(1, *request) != phase)
+
+    def find(self, response, cause=Cause.JOINT_STALE):
+        self.health.response, self.health.cause = response, cause
+        self.send()
+
+
+# The phase one tick after each request. A star marks a refusal.
+AFTER = """
+phase      stand     walk      stop      playdead  estop  reset     penalize  unpenalize
+dead       rising    dead*     dead      dead      dead   dead      dead      dead
+rising     rising    rising    rising    lowering  dead   rising    rising    rising
+standing   standing  walking   standing  standing  dead   standing  standing  standing
+walking    braking   walking   braking   braking   dead   walking   braking   walking
+braking    stepping  walking   stepping  stepping  dead   stepping  stepping  stepping
+stepping   stepping  walking   stepping  stepping  dead   stepping  stepping  stepping
+finishing  finishing walking   finishing finishing dead   finishing finishing finishing
+frozen     frozen    frozen*   frozen    lowering  dead   frozen    frozen    standing
+lowering   rising    lowering* lowering  lowering  dead   lowering  lowering  lowering
+"""
+(_, *OPS), *ROWS = (line.split() for line in AFTER.strip().splitlines())
+
+
+@pytest.mark.parametrize("row", ROWS, ids=PHASES)
+def test_every_request_in_every_phase(row):
+    after = []
+    for op in OPS:
+        dials = Dials(row[0])
+        refusal = dials.send(op)
+        after.append(dials.state.phase + "*" * (refusal is not None))
+    assert after == row[1:]
+
+
+def test_what_each_phase_is_shown_as():
+    assert [Dials(phase).supervisor.status.label for phase in PHASES] == [
+        "PlayDead",
+        "Standing (rising)",
+        "Standing",
+        "Walking",
+        *["Walking (walking in place)"] * 3,
+        "Standing (frozen)",
+        "Standing (lowering)",
+    ]
+    assert Dials().supervisor.status == Status("PlayDead", None, None, False, False, "started")
+
+
+@pytest.mark.parametrize(
+    ("phase", "ticks", "then"),
+    [
+        ("rising", RISE, "standing"),
+        ("walking", 25, "braking"),
+        ("stepping", IN_PLACE, "finishing"),
+        ("finishing", 150, "standing"),
+        ("lowering", LOWER, "dead"),
+    ],
+)
+def test_how_long_each_phase_lasts(phase, ticks, then):
+    dials = Dials(phase)
+    assert (dials.ticks_left(), dials.state.phase) == (ticks, then)
+
+
+@pytest.mark.parametrize("phase", ["dead", "standing", "frozen"])
+def test_restful_phases_last(phase):
+    assert Dials(phase).wait(500) == phase
+
+
+def test_braking_waits_for_zero_velocity_and_finishing_for_the_feet():
+    dials = Dials("braking")
+    dials.state.velocity_reached = False
+    assert dials.wait(200) == "braking"
+    assert dials.state.velocity == (0, 0, 0)
+    dials = Dials("finishing")
+    dials.policy.finished = lambda: True
+    assert dials.wait(1) == "standing"
+
+
+@pytest.mark.parametrize(
+    ("walks", "ticks"),
+    [
+        ([((0.1, -0.06, 0), 31)], 70),
+        ([((0.1, 0, 0), 16), ((-0.1, 0, 0), 15)], 70),
+        ([((0, 0, 0), 300)], 10),
+        ([((0.101, 0, 0), 300)], 100),
+        ([((0, -0.061, 0), 300)], 100),
+        ([((0, 0, 0), 300), (FORWARD, 1)], 100),
+        ([(FORWARD, 300), ((0, 0, 0), 30)], 70),
+    ],
+)
+def test_a_slow_walk_counts_as_walking_in_place(walks, ticks):
+    dials = Dials("standing")
+    for velocity, count in walks:
+        dials.wait(count, "walk", velocity)
+    assert (dials.wait(2, "stop"), dials.ticks_left()) == ("stepping", ticks)
+
+
+def test_neither_slowing_down_nor_an_earlier_walk_counts_as_walking_in_place():
+    dials = Dials("standing")
+    dials.wait(300, "walk", (0, 0, 0))
+    assert dials.wait(200, "stop") == "standing"
+    dials.state.velocity_reached = False
+    dials.wait(50, "walk", (0, 0, 0))
+    dials.state.velocity_reached = True
+    assert (dials.wait(2, "stop"), dials.ticks_left()) == ("stepping", IN_PLACE)
+
+
+def test_the_lease_runs_on_elapsed_time():
+    dials = Dials("walking")
+    assert dials.wait(100, "walk") == "walking"
+    assert dials.state.reason == "walk requested"
+    dials.health.elapsed_s = 0.5
+    assert (dials.wait(1), dials.state.reason) == ("braking", "the walk's lease ended")
+
+
+def test_a_walk_requested_while_rising_begins_only_if_its_lease_is_alive():
+    patient, gone = Dials("rising"), Dials("rising")
+    gone.send("walk")
+    assert (patient.wait(RISE + 1, "walk"), gone.wait(RISE + 1)) == ("walking", "standing")
+
+
+def test_freezing_takes_two_seconds_of_both_standing_and_being_penalized():
+    dials = Dials("standing")
+    dials.wait(200)
+    for _ in range(2):
+        dials.send("penalize")
+        assert (dials.ticks_left(), dials.state.phase, dials.state.reason) == (99, "frozen", "penalized")
+        dials.send("unpenalize")
+        assert (dials.state.phase, dials.state.reason) == ("standing", "unpenalized")
+        dials.wait(200)
+    dials.send("penalize")
+    dials.wait(60)
+    dials.send("playdead")
+    dials.send("stand")
+    dials.ticks_left()
+    assert (dials.state.phase, dials.ticks_left()) == ("standing", 100)
+
+
+def test_playdead_steadies_the_robot_before_lowering_and_stand_calls_it_off():
+    dials = Dials("standing")
+    dials.send("playdead")
+    assert "Send stand first" in dials.send("walk")
+    assert (dials.ticks_left(), dials.state.phase, dials.state.reason) == (48, "lowering", "playdead requested")
+    dials.ticks_left()
+    assert not dials.state.going_down
+    dials.send("playdead")
+    assert not dials.state.going_down
+    dials = Dials("standing")
+    dials.send("playdead")
+    dials.send("stand")
+    assert dials.wait(200) == "standing"
+
+
+@pytest.mark.parametrize("phase", PHASES[1:])
+@pytest.mark.parametrize(
+    ("response", "ends"), [(Response.STOP, None), (Response.LOWER, "dead"), (Response.CUT, "dead")]
+)
+def test_every_grade_of_fault_in_every_powered_phase(phase, response, ends):
+    dials = Dials(phase)
+    dials.find(response)
+    assert dials.state.fault == dials.state.reason == "Left_Shoulder_Roll: no sample within 0.1 s"
+    assert (dials.state.phase == "dead") == (response == Response.CUT)
+    dials.health.response = 0
+    assert "send reset" in dials.send("walk")
+    assert "send reset" in dials.send("stand")
+    assert dials.wait(600) == (ends or {"frozen": "frozen", "lowering": "dead"}.get(phase, "standing"))
+    assert dials.send("reset") is None
+    assert dials.send("stand") is None
+
+
+def test_a_fault_keeps_its_first_cause_and_takes_the_gravest_response():
+    dials = Dials("walking")
+    dials.find(Response.STOP, Cause.OVERRUNS)
+    dials.find(Response.LOWER, Cause.HOT)
+    reason = dials.state.reason
+    dials.supervisor.latch("milder", Response.STOP)
+    dials.supervisor.latch("as grave", Response.LOWER)
+    assert (dials.state.going_down, dials.state.reason) == (True, reason)
+    dials.send("estop")
+    assert dials.supervisor.status == Status(
+        "PlayDead", None, "the control loop keeps missing ticks", True, False, "emergency stop"
+    )
+    dials.health.response = 0
+    dials.send("reset")
+    assert (dials.state.fault, dials.state.estop, dials.state.response) == (None, False, 0)
+
+
+def test_reset_neither_interrupts_lowering_nor_hides_a_cause_that_remains():
+    dials = Dials("standing")
+    dials.find(Response.STOP)
+    assert "the cause remains" in dials.send("reset")
+    dials.find(Response.LOWER, Cause.HOT)
+    dials.health.response = 0
+    assert "until the robot is down" in dials.send("reset")
+
+
+@pytest.mark.parametrize("cause", list(Cause)[1:])
+def test_in_playdead_only_a_lost_device_latches_and_anything_blocks_a_rise(cause):
+    dials = Dials()
+    dials.find(Response.LOWER, cause)
+    assert (dials.state.fault is not None) == (cause in (Cause.IMU_STALE, Cause.JOINT_STALE, Cause.ACTUATOR))
+    assert not dials.state.going_down
+    assert dials.send("reset") is None
+    assert "not fit to stand" in dials.send("stand")
+    assert (dials.wait(10), dials.state.fault) == ("dead", None)
+
+
+def test_a_device_that_has_yet_to_answer_is_no_fault():
+    dials = Dials()
+    dials.supervisor = Supervisor(ROBOT, dials.policy, dials.health)
+    dials.find(Response.CUT)
+    assert dials.supervisor.status.fault is None
+
+
+def test_a_stale_stream_ends_the_walk_without_a_fault():
+    dials = Dials("walking")
+    dials.health.cannot_walk = Cause.POSITION_STALE
+    assert "position" in dials.send("walk")
+    assert (dials.state.phase, dials.state.fault) == ("braking", None)
+    assert "position" in dials.state.reason
+
+
+@pytest.mark.parametrize(
+    ("velocity", "named"),
+    [
+        ((1.0, -0.6, 0.2), None),
+        ((-0.5, 0.3, 0), None),  # zero is always allowed, although this yaw range leaves it out
+        ((1.001, 0, 0), "forward"),
+        ((-0.501, 0, 0), "forward"),
+        ((0, 0.301, 0), "sideways"),
+        ((0, 0, 0.1), "yaw"),
+        ((math.nan, 0, 0), "forward"),
+        ((0, 0, -math.inf), "yaw"),
+    ],
+)
+def test_speeds_beyond_the_policys_range_are_refused(velocity, named):
+    dials = Dials("standing")
+    refusal = dials.send("walk", velocity)
+    assert refusal is None if named is None else named in refusal
+    assert dials.state.velocity == (velocity if named is None else (0, 0, 0))
+
+
+def test_ball_inputs_are_checked_and_end_with_the_walk():
+    dials, ball = Dials("standing"), Ball((100.0, 0.0, 0.0))
+    for bad in (Ball((0, 0, math.nan)), Ball(velocity_body_m_s=(-101, 0, 0)), Ball(kick_range_m=math.inf)):
+        assert "ball inputs" in dials.send("walk", FORWARD, bad)
+    assert dials.send("walk", FORWARD, ball) is None
+    assert dials.state.ball is ball
+    dials.send("stop")
+    assert (dials.state.ball, dials.state.reason) == (None, "stop requested")
+    dials.policy.takes_ball = False
+    assert "no ball inputs" in dials.send("walk", FORWARD, ball)
+
+
+def test_an_unknown_request_is_refused():
+    assert Dials().send("dance") == "unknown request 'dance'"
