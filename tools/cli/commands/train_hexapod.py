@@ -1,19 +1,24 @@
 """`gaitd train hexapod`."""
 
+import dataclasses
 import os
 from argparse import Namespace, _ArgumentGroup
 from pathlib import Path
 
+from gaitd.cli.by_robot import count
 from gaitd.cli.command import Outcome
 from gaitd.kernels.errors import InputError
 from gaitd.runtime.robot import Robot
 
 MOST_WORKERS = 256
+SIZE_RANGES = {"batch": (4, 4096), "robots": (1, 1024)}
 
 
 def configure(group: _ArgumentGroup) -> None:
     add = group.add_argument
     add("--preset", choices=("default", "paper"), type=str.lower, default="default")
+    add("--batch", metavar="N", type=count, help="sequences in an update (default: 32); a GPU takes more for free")
+    add("--robots", metavar="N", type=count, help="simulated at once; each decision of them all earns one update")
     add("--no-curriculum", action="store_true", help="train on every level from the first step")
     add("--episodes", metavar="DIR", type=Path, nargs="+", default=[], help="mix in what `gaitd collect` stored")
     add("--offline", action="store_true", help="learn from --episodes alone, with no simulation")
@@ -31,16 +36,21 @@ def run(args: Namespace, robot: Robot) -> Outcome:
         raise InputError("--resume continues a run and --start-from begins one. Leave one out.")
     if args.device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda: torch finds no GPU. Use --device cpu.")
+    sizes = {key: value for key in SIZE_RANGES if (value := getattr(args, key))}
+    for key, value in sizes.items():
+        least, most = SIZE_RANGES[key]
+        if not least <= value <= most:
+            raise InputError(f"--{key}: use {least} to {most}.")
     settings = Run(
         robot=robot,
-        preset=PRESETS[args.preset],
+        preset=dataclasses.replace(PRESETS[args.preset], **sizes),
         out=args.out,
         model=args.model,
         seed=args.seed,
         steps=args.steps,
         minutes=args.minutes,
         workers=min(args.workers or len(os.sched_getaffinity(0)), MOST_WORKERS),
-        device="cuda" if args.device == "cuda" else "cpu",  # a network this small gains nothing from a GPU
+        device="cuda" if args.device == "cuda" else "cpu",  # a GPU pays only with a large --batch
         resume=args.resume,
         start_from=args.start_from,
         curriculum=not args.no_curriculum,

@@ -28,7 +28,8 @@ class Curriculum:
 
     def mixed_course(self, random: np.random.Generator) -> Course:
         weights = np.ones(self.level + 1)
-        weights[-1] = 1.5 if self.level == len(self.levels_cm) - 1 else self.level + 1
+        weights[0] = 0.6  # the first level is soon mastered
+        weights[-1] = 1.3 if self.level == len(self.levels_cm) - 1 else self.level + 1
         size_cm = self.levels_cm[random.choice(len(weights), p=weights / weights.sum())]
         terrain, draw = f"planks:{size_cm:g}", random.random()
         if draw < OTHER_TERRAIN_SHARE:

@@ -37,6 +37,8 @@ class Learner:
         self._target = copy.deepcopy(self.network).requires_grad_(False)
         # A slow average of the weights chooses more steadily than any one set of them, so it is what gets exported.
         self.average = copy.deepcopy(self._target)
+        for part in (self._target, self.average):
+            part.lstm.flatten_parameters()  # copying scatters them, and cuDNN wants one block
         self._optimiser = torch.optim.Adam(self.network.parameters(), preset.learning_rate, fused=True)
         self.updates = 0
 

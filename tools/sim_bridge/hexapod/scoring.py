@@ -5,6 +5,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gaitd.policies.hexapod import PERIOD_S
+
 COURSE_M = 3.5
 SPEED_M_S = 0.08
 NOMINAL_HEIGHT_CM = 5.0
@@ -67,17 +69,26 @@ class Score:
 
 # What a centimetre-step of extra height costs, by the height of the obstacle: dear where the robot can do without.
 OBSTACLE_CM = (5.0, 6.0, 7.0, 9.0, 11.0)
-HEIGHT_PRICE = (0.03, 0.005, 0.0025, 0.0008, 0.0005)
+HEIGHT_PRICE = (0.03, 0.006, 0.0035, 0.0009, 0.0004)
+# Tall obstacles leave little of the time limit to spare, so ground lost on them costs extra.
+DELAY_PRICE_PER_M = (0.0, 0.0, 0.0, 1.0, 5.0)
 HIGHEST_PRICE_PER_STEP = 0.02
 PROGRESS_PER_M = 2.5
-STUCK_PENALTY = 5.0
+STUCK_PENALTY = 9.0
 
 
 def shaped_reward(
-    progress_m: Floats, height_cost: Floats, steps: ArrayLike, stuck: NDArray[np.bool_], obstacle_cm: ArrayLike
+    progress_m: Floats,
+    height_cost: Floats,
+    steps: ArrayLike,
+    stuck: NDArray[np.bool_],
+    obstacle_cm: ArrayLike,
+    speed_m_s: Floats | float = SPEED_M_S,
 ) -> Floats:
-    """The default preset's reward for some steps. Crossing an obstacle costs about 1, so it beats giving up."""
+    """The default preset's reward for some steps. Crossing an obstacle costs less than giving up."""
     price = np.interp(np.asarray(obstacle_cm, float), OBSTACLE_CM, HEIGHT_PRICE)
     cost = np.minimum(price * height_cost, np.multiply(steps, HIGHEST_PRICE_PER_STEP) + HEIGHT_PRICE[-1] * height_cost)
+    delay_m = np.multiply(steps, PERIOD_S) * speed_m_s - progress_m
+    cost += np.interp(np.asarray(obstacle_cm, float), OBSTACLE_CM, DELAY_PRICE_PER_M) * delay_m
     reward: Floats = PROGRESS_PER_M * progress_m - cost - STUCK_PENALTY * stuck
     return reward
