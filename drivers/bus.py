@@ -18,6 +18,7 @@ from gaitd.kernels.stream import MotorStream
 
 T = TypeVar("T")
 STALE_S = 1.0  # beyond any robot's max_sample_age_s
+MIN_TIMEOUT_TICKS = 1.5
 TIMED_READS = 8
 MAX_TIMED_READ_S = 0.1
 
@@ -76,13 +77,12 @@ class MotorBus(Exchange, Device[Config]):
         return not finding.ok and not (self.dry_run and finding.check == "joint range")
 
     def _preflight(self) -> Iterator[Finding]:
-        try:
-            self.link.open()
-        except RunError as error:
-            yield Finding("permissions", self.name, "cannot open its port", str(error))
+        yield from self.link.try_open()
+        if self.link.fd < 0:
             return
-        yield Finding("permissions", self.name, f"{self.link.port} opens")
-        yield from self.link.findings()
+        if self.timeout_s < MIN_TIMEOUT_TICKS * self.period_s:
+            detail = f"a timeout of {self.timeout_s:g} s is too short for ticks {self.period_s:g} s apart"
+            yield Finding("watchdog", self.name, detail, "Raise timeout_s, or use a faster policy.")
         yield from self.run(self._check())
         read_s, write_s = self.cycle_s()
         if not self.missing_ids and checks.time_budget(self.name, read_s, write_s, self.period_s, "-").ok:

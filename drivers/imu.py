@@ -10,7 +10,6 @@ from gaitd.drivers.config import SerialImu
 from gaitd.drivers.device import Device, Finding
 from gaitd.drivers.link import SerialLink
 from gaitd.kernels.body import Joint
-from gaitd.kernels.errors import RunError
 from gaitd.kernels.imu_codec import HiPnucStream, ImuStream, WitMotionStream
 from gaitd.kernels.port import CHUNK_BYTES
 
@@ -43,13 +42,9 @@ class StreamingImu(Device[SerialImu]):
         checks.require(found for found in self._preflight() if self._fusion or found.check != "imu settings")
 
     def _preflight(self) -> Iterator[Finding]:
-        try:
-            self.link.open()
-        except RunError as error:
-            yield Finding("permissions", self.name, "cannot open its port", str(error))
+        yield from self.link.try_open()
+        if self.link.fd < 0:
             return
-        yield Finding("permissions", self.name, f"{self.link.port} opens")
-        yield from self.link.findings()
         rate_hz, stated_hz = self._listen(), self.config.rate_hz
         how = self.set_up.format(period_s=1 / stated_hz, rate_hz=stated_hz, baud=self.config.baud)
         if not rate_hz:

@@ -47,6 +47,15 @@ class Link(Port, ABC):
         self._keeper.start()
         threading.stack_size(usual_bytes)
 
+    def try_open(self) -> Iterator[Finding]:
+        try:
+            self.open()
+        except RunError as error:
+            yield Finding("permissions", self.name, "cannot open its port", str(error))
+        else:
+            yield Finding("permissions", self.name, f"{self.port} opens")
+            yield from self.findings()
+
     def reopen(self) -> None:
         """Returns at once. The connection comes back when the device does."""
         if not self._wanted.is_set():

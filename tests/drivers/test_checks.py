@@ -1,11 +1,14 @@
 """Planted mistakes are named, with their fix, before any motor is powered."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 from msgspec.structs import replace
 
 from gaitd.drivers import checks
+from gaitd.drivers.assembly import build_driver
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.runtime.robot import SHIPPED, load_robot
 from gaitd.sim_bridge.emulators.base import Faults
@@ -167,3 +170,21 @@ def test_a_raw_imu_needs_fusion_at_its_true_rate():
     with emulated(small_robot("feetech", "witmotion", imu_keys='orientation = "fused"')) as rig:
         refuses_to_open(replace(rig.robot, imu=replace(rig.robot.imu, orientation="device")), 'orientation = "fused"')
         refuses_to_open(replace(rig.robot, imu=replace(rig.robot.imu, rate_hz=100)), "rate_hz is 100")
+
+
+def test_a_timeout_shorter_than_the_policys_period_stops_a_run():
+    with emulated(small_robot("damiao")) as rig:
+        findings = build_driver(rig.robot.joints, rig.robot.buses, rig.robot.imu, period_s=0.1).devices[0].diagnose()
+        assert [finding.check for finding in findings if not finding.ok] == ["watchdog"]
+
+
+def test_only_the_libraries_of_the_families_in_use_are_imported():
+    script = f"""
+import sys
+from gaitd.drivers.assembly import build_driver
+from gaitd.runtime.robot import load_robot
+robot = load_robot({str(EXAMPLES / "hexapod-feetech.toml")!r})
+build_driver(robot.joints, robot.buses, robot.imu, 0.02)
+print(sorted({{"serial", "can", "imufusion", "mujoco", "gaitd.drivers.dynamixel"}} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True) == "['serial']\n"

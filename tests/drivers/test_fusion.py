@@ -11,13 +11,13 @@ from tests.support.rigs import Loop, emulated, small_robot
 G = 9.80665
 
 
-def test_it_follows_a_rocking_body_through_surges_and_a_nan():
+def test_it_follows_a_rocking_body_through_footfalls_and_a_nan():
     fusion, random = Fusion(200), np.random.default_rng(0)
     errors_rad = []
     for time_s in np.arange(0, 20, 0.005):
         roll_rad = 0.2 + 0.1 * (1 - math.cos(6 * time_s))
         gyro_rad_s = np.array([0.6 * math.sin(6 * time_s) + 0.005, 0, 0]) + random.normal(0, 0.01, 3)
-        accel_m_s2 = G * np.array([0.3 * math.sin(12 * time_s), math.sin(roll_rad), math.cos(roll_rad)])
+        accel_m_s2 = G * np.array([0, math.sin(roll_rad), math.cos(roll_rad)]) + 3 * math.sin(12 * time_s)
         quat = fusion.update([(gyro_rad_s * (math.nan if time_s == 5 else 1), accel_m_s2)], time_s)
         errors_rad.append(roll_pitch_yaw(quat)[:2] - (roll_rad, 0))
     assert np.abs(errors_rad).max() < 0.04

@@ -11,17 +11,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gaitd.cli.command import Outcome, add_model, number, positive
+from gaitd.drivers.assembly import build_driver
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.policies.files import match_name
 from gaitd.runtime.robot import SHIPPED, Robot, load_robot, shipped_robots
 from gaitd.sim_bridge.emulators.base import Faults
 from gaitd.sim_bridge.emulators.folder import rig_folder, write_robot
-from gaitd.sim_bridge.emulators.rig import Rig
+from gaitd.sim_bridge.emulators.rig import Rig, take_priority
 
 EXAMPLES = {path.stem: path for path in sorted((SHIPPED / "hardware").glob("*.toml"))}
 SHARES = {"drop": "lose", "corrupt": "damage", "delay": "delay", "split": "split in two", "duplicate": "send twice"}
 JOINT_FAULTS = {"silent": "does not answer", "overheated": "overheats", "overloaded": "shuts down on overload"}
 WATCH_EVERY_S = 0.05
+PERIOD_S = 0.02
 
 
 def share(text: str) -> float:
@@ -54,6 +56,7 @@ def _load(name: str) -> Robot:
     robot = load_robot(EXAMPLES.get(name, name))
     if not robot.buses:
         raise InputError(f"{name} has no buses to emulate. Give a robot file, or one of: {', '.join(EXAMPLES)}.")
+    build_driver(robot.joints, robot.buses, robot.imu, PERIOD_S)  # which checks the ids
     return robot
 
 
@@ -75,6 +78,7 @@ def run(args: Namespace) -> Outcome:
         signal.signal(signal.SIGUSR1, lambda *_: replug.set())
         path = write_robot(rig.robot, folder)
         print(f"Emulating {robot.name}. In another terminal: gaitd run {shlex.quote(str(path))}", flush=True)
+        take_priority()  # this thread shares locks with the rig's
         start_s, plugged = time.monotonic(), True
         while not stop.is_set() and (elapsed_s := time.monotonic() - start_s) < args.seconds and rig.alive:
             with rig.lock:

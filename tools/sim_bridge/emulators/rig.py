@@ -30,8 +30,14 @@ EMULATORS = {
     "witmotion": "gaitd.sim_bridge.emulators.imu:WitMotionEmulator",
 }
 STEP_S = 0.004
-MAX_LAG_S = 0.04  # beyond this the plant drops time, because catching up would starve the devices
+MAX_LAG_S = 0.04  # beyond this the plant drops time, because catching up would starve the devices and the host
 PRIORITY = 40  # below the control loop's
+
+
+def take_priority() -> None:
+    """For the calling thread, where allowed: a real device is not slowed by the host's load."""
+    with contextlib.suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(PRIORITY))
 
 
 class Rig:
@@ -58,15 +64,14 @@ class Rig:
         )
 
     def run(self, stop: threading.Event) -> None:
-        with contextlib.suppress(PermissionError):  # a real device is not slowed by the host's load
-            os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(PRIORITY))
+        take_priority()
         step_s = time.monotonic()
         while not stop.is_set():
             with self.lock:
                 now_s = time.monotonic()
                 if now_s >= step_s:
                     self.body.step(STEP_S)
-                    step_s = max(step_s, now_s - MAX_LAG_S) + STEP_S
+                    step_s = (step_s if now_s < step_s + MAX_LAG_S else time.monotonic()) + STEP_S
                 wake_s = min(step_s, *(device.serve(time.monotonic()) for device in self._devices))
                 filenos = [fileno for device in self._devices for fileno in device.filenos()]
             with contextlib.suppress(OSError):  # another thread has unplugged a device
