@@ -105,7 +105,7 @@ def test_an_exported_policy_scores_actions_as_torch_does_over_a_walk(tmp_path, n
 
 
 def test_the_paper_preset_keeps_the_papers_figures(tmp_path):
-    run = Trainer(Run(robot=ROBOT, preset=PAPER, out=tmp_path, steps=900))
+    run = Trainer(Run(robot=ROBOT, preset=PAPER, out=tmp_path, steps=8 * 900))
     run.curriculum.levels_cm = (20, 20)  # for a short episode
     sizes = [tuple(weight.shape) for weight in run.learner.network.parameters() if weight.ndim == 2]
     assert sizes == [(64, 5), (128, 64), (512, 128), (512, 128), (9, 128)]

@@ -31,7 +31,7 @@ PAPER = Preset(
     adaptation=AdaptationSettings(sensing="paper", action_repeat=1, mask_unreachable=False),
     exports={"policy": "paper"},
     steps=700_000,
-    robots=1,
+    robots=8,  # side by side only for speed: exploration and updates go by their steps and episodes in all
     levels_cm=(5, 7),
     learning_rate=0.016,
     discount=0.88,

@@ -15,7 +15,6 @@ from msgspec import structs
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.kernels.hexapod_body import Sensing
 from gaitd.policies.bundle import digest
-from gaitd.policies.graph import Graph
 from gaitd.policies.hexapod_manifest import HexapodManifest
 from gaitd.policies.manifest_text import to_toml
 from gaitd.runtime.robot import Robot
@@ -194,7 +193,7 @@ class Trainer:
         manifest = HexapodManifest(
             version=1,
             network=f"{name}.onnx",
-            network_sha256=digest(Graph(network, name).to_bytes()),
+            network_sha256=digest(network),
             adaptation=structs.replace(self.run.preset.adaptation, sensing=sensing),
         )
         origin = f"Trained by `gaitd train hexapod --preset {self.run.preset.name}`, for {self.actors.steps:,} steps."
@@ -207,9 +206,10 @@ class Trainer:
             raise InputError(f"{source}: trained with the {saved['preset']} preset. Add --preset {saved['preset']}.")
         self.learner.load_state_dict(saved["learner"])
         self.curriculum.level = max(saved["level"], self.curriculum.level)
+        self.actors.level_steps = saved["level_steps"]
         if weights_only:
             return
-        self.actors.steps, self.actors.level_steps = saved["steps"], saved["level_steps"]
+        self.actors.steps = saved["steps"]
         self.curriculum.recent, self.curves = saved["recent"], Curves(saved["curves"])
         self._random.bit_generator.state = saved["random"].bit_generator.state
         self._seconds, self._cpu_s = saved["seconds"], saved["cpu_s"]
