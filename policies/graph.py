@@ -175,7 +175,9 @@ def _tensors(parent: Any) -> Iterator[Any]:
 
 @cache
 def _model_class() -> Any:
-    file = descriptor_pb2.FileDescriptorProto(name="onnx_subset.proto")
+    file = descriptor_pb2.FileDescriptorProto(
+        name="onnx_subset.proto", syntax="proto3"
+    )  # which checks that text is UTF-8
     for name, fields in FIELDS.items():
         declared = file.message_type.add(name=name)
         for field_name, (number, kind) in fields.items():

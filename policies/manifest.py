@@ -1,12 +1,12 @@
 """The manifest: what a network expects, and what its outputs mean. docs/policies.md describes each key."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from msgspec import Meta, field
 
 from gaitd.kernels.body import Angle, NonNegative, Positive, Section
 
-FORMAT_VERSION = 1
+FORMAT_VERSION: Final = 1
 METADATA_KEY = "gaitd_manifest"  # an ONNX file may carry its manifest's TOML under this key
 MAX_WIDTH = 1 << 16
 

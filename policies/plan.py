@@ -52,7 +52,7 @@ class Plan:
 
     def widths(self) -> str:
         """Each term's share of the input, for messages."""
-        shapes = ((term.name, *term.slots.shape) for term in self.terms)
+        shapes = ((term.name, len(term.slots), len(term.labels)) for term in self.terms)
         return ", ".join(f"{name} {width}" + f" x {frames}" * (frames > 1) for name, frames, width in shapes)
 
     def _check_repeats(self) -> None:

@@ -37,9 +37,9 @@ class Loader(yaml.SafeLoader):
         return f"Python {tag}"
 
 
-Loader.add_multi_constructor("tag:yaml.org,2002:python/", Loader.construct_python)  # type: ignore[no-untyped-call]
+Loader.add_multi_constructor("tag:yaml.org,2002:python/", Loader.construct_python)
 # PyYAML reads 2e-2 as text, but the trainers' own readers take it for a number.
-Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$|[-+]\.\d+$"), list("-+.0123456789")
 )
 

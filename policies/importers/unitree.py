@@ -36,7 +36,7 @@ class Ranges(Section, frozen=True, kw_only=True):
 
 class JointAction(Section, frozen=True, kw_only=True):
     scale: Numbers
-    offset: Numbers = 0.0
+    offset: Numbers | None = None
     clip: tuple[Range, ...] | None = None
     joint_ids: Indices = ()
 
@@ -44,7 +44,7 @@ class JointAction(Section, frozen=True, kw_only=True):
 class Observation(Section, frozen=True, kw_only=True):
     params: dict[str, Any] = field(default_factory=dict)
     clip: Range | None = None
-    scale: Numbers = 1.0
+    scale: Numbers | None = None
     history_length: Annotated[int, Meta(ge=0)] = 1
 
 
@@ -147,6 +147,8 @@ def _term(job: Job, label: str, term: Observation, names: Sequence[str], scale_f
     where = f"observations.{label}.params.asset_cfg.joint_ids"
     chosen = convert(dig(term.params, "asset_cfg", "joint_ids") or (), Indices, f"{job.source}: {where}")
     clip = bounds(term.clip)
+    if term.scale is None:
+        job.assume(f"observations.{label} has no scale, so it is 1")
     return job.term(
         label,
         width=len(term.scale) if isinstance(term.scale, tuple) else None,
@@ -166,10 +168,12 @@ def _action(job: Job, actions: Table, names: Sequence[str]) -> Table:
         )
     action = pick(job, next(iter(actions.values())), JointAction, "actions", harmless=("joint_names",))
     driven = _select(job, names, action.joint_ids, "actions.joint_ids")
+    if action.offset is None:
+        job.assume("the action has no offset, so targets are not added to the default pose")
     return {
         "joints": driven,
         "scale": job.per_joint("action_scale", driven, action.scale),
-        "offset_rad": job.each("actions.offset", driven, action.offset),
+        "offset_rad": job.each("actions.offset", driven, action.offset or 0.0),
         "clip": job.symmetric("action_clip"),
         "target_clip_rad": action.clip,
     }

@@ -10,15 +10,19 @@ import pytest
 from msgspec.structs import replace
 
 from gaitd.cli.main import main
+from gaitd.drivers.assembly import build_driver
+from gaitd.kernels.errors import InputError
 from gaitd.policies.bundle import load_bundle
-from gaitd.runtime.robot import load_robot
+from gaitd.runtime.controller import Controller
+from gaitd.runtime.preflight import check_fit
+from gaitd.runtime.robot import SHIPPED, load_robot
 from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.lockstep import Lockstep
 from gaitd.sim_bridge.model import model_file
 from gaitd.sim_bridge.policy_check import check_in_simulation, tour
 from tests.support import graphs
 from tests.support.exports import DEPLOY, MJLAB, SDK_NAMES, gaitd, write_onnx, write_run
-from tests.support.policies import small_anatomy
+from tests.support.policies import small_anatomy, small_table, write_policy
 
 WALK = ("--walk", 0.5, 0, 0, "--seconds", 8)
 G1_SOURCES = {"unitree": "unitree_g1", "holosoma": "holosoma_g1/fastsac_g1_29dof.onnx"}
@@ -130,6 +134,22 @@ def test_a_robot_file_is_worked_out_from_the_model(tmp_path, capsys):
     assert sim.lower()
     assert not sim.world.fell
     assert sim.world.position_m[2] < 0.7 * risen_m
+
+
+def test_linear_velocity_is_simulated_but_refused_on_hardware_unless_streamed(tmp_path):
+    robot = load_robot(SHIPPED / "hardware/t1-robstride.toml")
+    joint = next(iter(robot.joints))
+    table = small_table("linear_velocity", joints=[{"name": joint}], period_s=0.01)
+    setup = load_setup(robot, write_policy(tmp_path, table, graphs.linear([[1], [0], [0]])))
+    driver = build_driver(robot.joints, robot.buses, robot.imu, 0.01)  # never opened
+    with pytest.raises(InputError, match="linear velocity"):
+        check_fit(Controller(setup), driver)
+    check_fit(Controller(replace(setup, robot=replace(robot, streamed=("velocity",)))), driver)
+    sim = Lockstep(setup)
+    assert sim.rise()
+    sim.world.push((0.2, 0, 0))
+    sim.step()
+    assert (sim.period_s, sim.controller.policy.observation[0]) == (0.01, pytest.approx(0.2, abs=0.05))
 
 
 @pytest.fixture(scope="module")

@@ -126,6 +126,7 @@ def one_node(op, **attributes):
         (b"", "not an ONNX network"),
         (b"PK\x03\x04 a torch checkpoint", "not an ONNX network"),
         (graphs.mlp(3, 8, 3)[:200], "cut short"),
+        (graphs.mlp(3, 3).replace(b"input", b"in\xffut"), "not an ONNX network"),
         (one_node("NoSuchOp"), "cannot run the network"),
         (one_node("RandomNormalLike"), "Export the mean action"),
         (graphs.mlp(4, 3), r"takes 4 inputs, but the observations add up to 3 \(gyro 3\)"),

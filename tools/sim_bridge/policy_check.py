@@ -12,7 +12,7 @@ from gaitd.drivers.device import Finding
 from gaitd.policies.graph import Graph
 from gaitd.policies.network import NetworkPolicy
 from gaitd.policies.normaliser import find_normaliser, term_that_is_off
-from gaitd.runtime.messages import Vector
+from gaitd.runtime.messages import Op, Vector
 from gaitd.runtime.setup import Setup
 from gaitd.sim_bridge.lockstep import Lockstep
 
@@ -20,6 +20,7 @@ LEG_S = 2.0
 FROZEN_S = 5.0
 UPRIGHT_RAD = 0.3  # inputs from a falling robot are all off, whichever one was at fault
 LEAST_SPEED_SHARE = 0.3
+VELOCITY = "{:g} m/s forward, {:g} m/s left and {:g} rad/s"
 PUSH_TURN_RAD = 2.4  # from one push to the next, so that they never repeat a direction
 
 
@@ -32,16 +33,16 @@ class Tour:
 def tour(sim: Lockstep, share: float, push_m_s: float = 0.0) -> Tour:
     """Rise, walk each way at this share of the policy's range, and stop."""
     result = Tour()
-    ranges = sim.controller.policy.velocity_ranges
-    legs = [tuple(share * ranges[axis][end] * (axis == i) for i in range(3)) for axis in range(3) for end in (1, 0)]
+    forward, left, yaw = ([share * end for end in ends[::-1] if end] for ends in sim.controller.policy.velocity_ranges)
+    legs = [(vx, 0.0, 0.0) for vx in forward] + [(0.0, vy, 0.0) for vy in left] + [(0.0, 0.0, rate) for rate in yaw]
     doing = "rising"
     if sim.rise():
         doing = "standing"
         sim.run(1.0)
-        for place, velocity in enumerate(leg for leg in legs if any(leg)):
+        for place, velocity in enumerate(legs):
             if sim.world.fell or sim.status.fault:
                 break
-            doing = "walking at {:g} m/s forward, {:g} m/s left and {:g} rad/s".format(*np.add(velocity, 0))
+            doing = f"walking at {VELOCITY.format(*velocity)}"
             sim.walk(velocity, LEG_S / 2)
             angle_rad = place * PUSH_TURN_RAD
             sim.world.push((push_m_s * math.cos(angle_rad), push_m_s * math.sin(angle_rad), 0))
@@ -99,13 +100,14 @@ def _walk_finding(result: Tour) -> Finding:
     if shares[0] < LEAST_SPEED_SHARE:
         return Finding("walk", "policy", detail, f"Check the command's place and scale. {fix}")
     if shares.min() < -LEAST_SPEED_SHARE:
-        wrong = "{:g} m/s forward, {:g} m/s left and {:g} rad/s".format(*asked[shares.argmin()] + 0.0)
+        wrong = VELOCITY.format(*asked[shares.argmin()])
         return Finding("walk", "policy", f"in simulation, asked for {wrong}, it went the other way", fix)
     return Finding("walk", "policy", f"{detail}, and stayed up while walking each way and stopping")
 
 
 def _hold_finding(sim: Lockstep) -> Finding:
-    for op, doing, seconds in (("penalize", "frozen", 2 + FROZEN_S), ("unpenalize", "resuming", 1.0)):
+    stages: list[tuple[Op, str, float]] = [("penalize", "frozen", 2 + FROZEN_S), ("unpenalize", "resuming", 1.0)]
+    for op, doing, seconds in stages:
         sim.request(op)
         sim.run(seconds)
         if problem := failure(sim, doing):

@@ -85,7 +85,8 @@ def test_unitree_gait_phase_is_advanced_before_use(tmp_path, metadata, standing)
 def identity_deploy(motors, n_gains):
     n = len(motors)
     return (
-        f"joint_ids_map: {motors}\nstep_dt: 0.01\nstiffness: {list(range(10, 10 + n_gains))}\ndamping: {[1] * n_gains}\n"
+        f"joint_ids_map: {motors}\nstep_dt: 0.01\n"
+        f"stiffness: {list(range(10, 10 + n_gains))}\ndamping: {[1] * n_gains}\n"
         f"default_joint_pos: {[0] * n}\nactions: {{JointPositionAction: {{scale: 1}}}}\n"
         "commands: {base_velocity: {ranges: {lin_vel_x: [0.2, 1], lin_vel_y: [0, 0], ang_vel_z: [0, 0]}}}\n"
         "observations: {base_ang_vel: {scale: 1}}\n"
@@ -126,7 +127,7 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
     ("old", "new", "message"),
     [
         ("base_ang_vel", "height_scan", r"unknown observation term 'height_scan'.*--set terms.height_scan="),
-        ("[0.5, 0.5, 0.5]", "[0.5, 0.5]", "2 numbers. Give 3"),
+        ("[0.5, 0.5, 0.5]", "[0.5, 0.5]", "has 2 numbers, but gaitd.s gyro has 3"),
         (
             "history_length: 2}\n  joint",
             "history_length: 3}\n  joint",

@@ -12,7 +12,7 @@ from gaitd.policies.files import match_name
 from gaitd.policies.importers.job import Job
 from gaitd.policies.importers.settings import by_joint
 from gaitd.policies.manifest import NetworkManifest
-from gaitd.runtime.robot import FORMAT_VERSION, Robot
+from gaitd.runtime.robot import Robot
 from gaitd.runtime.setup import Setup
 from gaitd.sim_bridge.importing.holding import find_holding
 from gaitd.sim_bridge.importing.model_facts import ModelFacts
@@ -38,14 +38,14 @@ def derive_robot(job: Job, facts: ModelFacts, manifest: NetworkManifest, network
     speeds_rad_s = _given(job, "max_speed_rad_s", joints)
     for key, joint in joints.items():
         joints[key] = replace(joint, max_torque_nm=torques_nm.get(key, UNLIMITED))
-    stance = Stance(Robot(version=FORMAT_VERSION, name=name, joints=joints), facts.path)
+    stance = Stance(Robot(version=1, name=name, joints=joints), facts.path)
     driven = {joint.name.casefold() for joint in manifest.joints}
     for (key, joint), load_nm in zip(joints.items(), stance.load_nm, strict=True):
         if key.casefold() not in driven:
             kp = max(_round_up(UNDRIVEN_STIFFNESS_MARGIN * load_nm), LEAST_KP)
             joints[key] = replace(joint, kp=kp, kd=round(kp * UNDRIVEN_DAMPING_S, 2))
             job.assume(f"{key} is not the policy's, and is held at {joint.rise_rad:g} rad with kp {kp:g}")
-    holding = find_holding(Robot(version=FORMAT_VERSION, name=name, joints=joints), stance, facts.path)
+    holding = find_holding(Robot(version=1, name=name, joints=joints), stance, facts.path)
     job.assume(holding.verdict)
 
     peaks, healthy = _measure(Setup(holding.robot, Bundle(name, manifest, network)), facts)
