@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -47,7 +48,7 @@ class Control(Section, frozen=True, kw_only=True):
 
 class Timing(Section, frozen=True, kw_only=True):
     fps: Positive | None = None
-    control_decimation: Positive | None = None
+    control_decimation: Positive | str | None = None  # physics steps, or a rate such as "50Hz" or ">50Hz"
 
 
 class Gait(Section, frozen=True, kw_only=True):
@@ -76,9 +77,7 @@ def translate(job: Job, graph: Graph) -> NetworkManifest:
         clock = job.clock(gait.gait_period, offsets=(0.0, 0.5), standing_phase=standing_phase, double_support=0.25)
     ranges = metadata.command_ranges or {}
     return job.manifest(
-        period_s=job.value(
-            "period_s", timing.fps and timing.control_decimation and timing.control_decimation / timing.fps
-        ),
+        period_s=job.value("period_s", None if job.given("period_s") else _period_s(job, timing)),
         joints=job.joints(names, _default_pose(job, names, config), metadata.kp, metadata.kd),
         commands=job.commands([ranges.get(key) for key in ("lin_vel_x", "lin_vel_y", "ang_vel_yaw")]),
         action={
@@ -99,6 +98,19 @@ def _parse(job: Job, graph: Graph) -> Table:
         except (ValueError, RecursionError):
             raise job.refuse(f"its metadata under {key} is not JSON. Export it again.") from None
     return parsed
+
+
+def _period_s(job: Job, timing: Timing) -> float | None:
+    steps = timing.control_decimation
+    if timing.fps is None or steps is None:
+        return None
+    if isinstance(steps, str):
+        rate = re.fullmatch(r"([<>]?) *(\d{1,6}(?:\.\d{1,6})?) *hz", steps.strip().lower())
+        if rate is None or not float(rate[2]):
+            raise job.refuse(f"its control_decimation of {steps!r} is not understood. Add --set period_s=SECONDS.")
+        exact = timing.fps / float(rate[2])
+        steps = max(1, math.floor(exact) if rate[1] == ">" else math.ceil(exact) if rate[1] else round(exact))
+    return steps / timing.fps
 
 
 def _default_pose(job: Job, names: Sequence[str], config: Any) -> list[float] | None:

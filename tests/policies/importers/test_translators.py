@@ -265,8 +265,10 @@ def holosoma(folder, widths, **keys):
     return write_onnx(folder, {key: json.dumps(value) for key, value in (metadata | keys).items()}, widths)
 
 
-@pytest.mark.parametrize("with_layout", [False, True])
-def test_holosomas_own_configuration_is_used(tmp_path, with_layout):
+@pytest.mark.parametrize(
+    ("with_layout", "decimation"), [(False, 4), (True, "100Hz"), (True, ">90Hz"), (True, "<120Hz")]
+)
+def test_holosomas_own_configuration_is_used(tmp_path, with_layout, decimation):
     module = "holosoma.managers.observation.terms.locomotion"
     terms = {
         "sin_phase": {"func": f"{module}:sin_phase"},
@@ -280,7 +282,7 @@ def test_holosomas_own_configuration_is_used(tmp_path, with_layout):
             "dof_effort_limit_list": [20, 60, 40],
         },
         "observation": {"groups": {"actor_obs": {"terms": terms, "history_length": 3}}, "clip_observations": 5.0},
-        "simulator": {"config": {"sim": {"fps": 400, "control_decimation": 4}}},
+        "simulator": {"config": {"sim": {"fps": 400, "control_decimation": decimation}}},
         "command": {"setup_terms": {"locomotion_gait": {"params": {"gait_period": 0.08}}}},
     }
     keys = {}
