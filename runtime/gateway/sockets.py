@@ -10,6 +10,7 @@ from gaitd.runtime.wire import MAX_REQUEST_BYTES
 
 QUEUED_MESSAGES = 100  # for each peer, each way: two seconds of states
 LINGER_MS = 200
+DOMAIN = "gaitd"
 Socket = zmq.Socket[bytes]
 
 
@@ -42,7 +43,7 @@ def _authenticate(context: zmq.Context[Socket], keys_dir: Path) -> None:
     from gaitd.runtime.keys import ALLOWED
 
     authenticator = ThreadAuthenticator(context)
-    authenticator.configure_curve(location=keys_dir / ALLOWED)
+    authenticator.configure_curve(DOMAIN, keys_dir / ALLOWED)
     authenticator.start()
     _authenticators.append(authenticator)
 
@@ -52,7 +53,7 @@ def _encrypt(socket: Socket, keys_dir: Path) -> None:
 
     socket.curve_publickey, socket.curve_secretkey = server_keys(keys_dir)
     socket.curve_server = True
-    socket.zap_domain = b"gaitd"
+    socket.zap_domain = DOMAIN.encode()
     socket.zap_enforce_domain = True  # without an authenticator, nobody gets in
 
 

@@ -1,0 +1,86 @@
+"""The control process's resident memory while walking, and its growth over a million ticks.
+
+Those would take five and a half hours, so the daemon's own loop runs them without sleeping, with the garbage
+collector off as it is there, on the states of a simulated walk and with a request every fifth tick.
+"""
+
+import gc
+import os
+import socket
+import tempfile
+from pathlib import Path
+
+from benchmarks.subjects import simulated_walk, subjects
+from benchmarks.tick import walk
+from gaitd.cli.launch import launch
+from gaitd.drivers.base import Driver
+from gaitd.kernels.state import JointCommand, RobotState
+from gaitd.runtime import link
+from gaitd.runtime.controller import Controller
+from gaitd.runtime.desk import Desk
+from gaitd.runtime.loop import ControlLoop
+from gaitd.runtime.setup import Setup, load_setup
+
+WARM_UP_TICKS = 5_000
+TICKS = 1_000_000
+
+
+def resident_mb(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+class Treadmill(Driver):
+    """The driver, the clock and the gateway. It plays its states forward and back, so that they never jump."""
+
+    safe_state, on_timeout = "limp", ""
+
+    def __init__(self, setup: Setup) -> None:
+        snapshot, states, self._request = simulated_walk(setup, 200)
+        self._states, self._now_ns = states + states[-2:0:-1], round(states[0].time_s * 1e9)
+        self.controller = Controller(setup)
+        self.controller.restore(snapshot)
+        self._gateway, ours = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        ours.setblocking(False)
+        self._loop = ControlLoop(
+            Desk(self.controller, self, ours, os.eventfd(0)), self, id, lambda: self._now_ns, self._wait
+        )
+        self._marks_mb: list[float] = []
+
+    def growth_mb(self) -> float:
+        gc.disable()
+        self._loop.run()
+        gc.enable()
+        return self._marks_mb[1] - self._marks_mb[0]
+
+    def _wait(self, deadline_ns: int) -> None:
+        self._now_ns, ticks = deadline_ns, self._loop.ticks
+        for _ in range(2 if ticks == 1 else min(ticks, 1)):
+            self._gateway.recv(1)
+        if ticks % 5 == 0:
+            link.send(self._gateway, link.Order(ticks, deadline_ns / 1e9 + 1, self._request))
+        if ticks in (WARM_UP_TICKS, WARM_UP_TICKS + TICKS):
+            assert self.controller.status.label == "Walking", self.controller.status
+            self._marks_mb.append(resident_mb(os.getpid()))
+        if len(self._marks_mb) == 2:
+            self._loop.shut_down("done")
+
+    def open(self) -> None: ...
+    def write(self, command: JointCommand) -> None: ...
+    def close(self) -> None: ...
+
+    def read(self, state: RobotState, deadline_ns: int) -> None:
+        state.data[0, 2:] = self._states[self._loop.ticks % len(self._states)].data[0, 2:]
+
+
+def main() -> None:
+    for label, (robot, _) in list(subjects().items())[:2]:
+        with tempfile.TemporaryDirectory() as folder, launch([robot, "--sim"], Path(folder)) as (process, client):
+            walk(client, 100)
+            size_mb = resident_mb(process.pid)
+            process.kill()
+        growth_mb = Treadmill(load_setup(robot)).growth_mb()
+        print(f"{label:<18} {size_mb:.0f} MB (target 100), {growth_mb:+.2f} MB in {TICKS:,} ticks (target under 1)")
+
+
+if __name__ == "__main__":
+    main()
