@@ -1,4 +1,4 @@
-"""A biped cut down for training: the upper body is one rigid piece, and only the feet collide."""
+"""A biped cut down for training: the upper body is one rigid piece, and only the feet and shins collide."""
 
 import itertools
 from dataclasses import dataclass
@@ -14,6 +14,9 @@ from gaitd.sim_bridge.model import build_spec, model_file, torso_of
 
 TIMESTEP_S = 0.005
 SIDES = ("left", "right")
+KNEE = 3  # of a leg's six joints
+SHIN_RADIUS = 0.09  # of the leg's length. Without shins, a network catches a push by stepping through its other leg.
+FLOOR, OTHER_LEG = 1, 2  # collision bits
 Floats = NDArray[np.float64]
 
 
@@ -66,10 +69,20 @@ def build_body(robot: Robot, model_path: Path | None = None) -> Body:
         raise InputError(f"{where}: nothing collides below {legs[5]} and {legs[11]}. Give each foot a solid geom.")
     soles = [_sole(model, data, geoms) for geoms in feet]
     hip_height_m = float(data.xanchor[joint_ids[0], 2].max())
+    leg_length_m = hip_height_m - float(soles[0][0][2])
 
-    _keep_only_feet_solid(spec, np.concatenate(feet))
-    for side, ankle, (centre_m, half_size_m) in zip(SIDES, joint_ids[:, -1], soles, strict=True):
-        _add_sole(spec, data, side, model.jnt_bodyid[ankle], centre_m, half_size_m)
+    _keep_only_feet_solid(spec, feet)
+    for side, leg, (centre_m, half_size_m) in zip(SIDES, joint_ids, soles, strict=True):
+        _add_sole(spec, data, side, model.jnt_bodyid[leg[-1]], centre_m, half_size_m)
+        shin = model.jnt_bodyid[leg[KNEE]]
+        spec.bodies[shin].add_geom(
+            type=mujoco.mjtGeom.mjGEOM_CAPSULE,
+            size=(max(SHIN_RADIUS * leg_length_m, 0.8 * half_size_m[1]), 0, 0),
+            fromto=((data.xanchor[leg[[KNEE, -1]]] - data.xpos[shin]) @ data.xmat[shin].reshape(3, 3)).ravel(),
+            density=0,
+            contype=OTHER_LEG * (side == "left"),
+            conaffinity=OTHER_LEG * (side == "right"),
+        )
     _fuse(spec, model, data, [name for name in robot.joints if name not in legs])
     spec.option.timestep = TIMESTEP_S
     spec.option.tolerance = 1e-4
@@ -91,7 +104,7 @@ def build_body(robot: Robot, model_path: Path | None = None) -> Body:
         motors=tuple(model.actuator(index).name for index in range(model.nu)),
         mirror_signs=signs,
         sole_half_size_m=soles[0][1][:2],
-        leg_length_m=hip_height_m - float(soles[0][0][2]),
+        leg_length_m=leg_length_m,
         stance_width_m=float(soles[0][0][1] - soles[1][0][1]),
         torso_height_m=-float(data.site_xpos[:, 2].mean()),
     )
@@ -144,10 +157,11 @@ def _add_sole(
     spec.add_sensor(type=mujoco.mjtSensor.mjSENS_TOUCH, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=f"{side}_sole")
 
 
-def _keep_only_feet_solid(spec: mujoco.MjSpec, feet: NDArray[np.intp]) -> None:
+def _keep_only_feet_solid(spec: mujoco.MjSpec, feet: list[NDArray[np.intp]]) -> None:
     for geom in spec.geoms:
-        is_foot = geom.id in feet
-        geom.contype = geom.conaffinity = int(is_foot or geom.type == mujoco.mjtGeom.mjGEOM_PLANE)
+        left, right = (geom.id in geoms for geoms in feet)
+        geom.contype = FLOOR * (left or right) | OTHER_LEG * left
+        geom.conaffinity = FLOOR * (geom.type == mujoco.mjtGeom.mjGEOM_PLANE) | OTHER_LEG * right
         geom.condim = 3
     for element in (*spec.pairs, *spec.sites, *spec.cameras, *spec.lights):
         spec.delete(element)

@@ -50,7 +50,7 @@ class WalkEnv:
         self._limiter.apply()
         fleet.step(self._sent.pos_rad[:, self._columns])
         wanted_rad = self.ports.command.pos_rad[:, self._columns]
-        reward = self.reward(output.astype(np.float64), wanted_rad, self._clock.phase, self.operators.skill)
+        reward = self.reward(output.astype(np.float64), wanted_rad, self._clock.phase, self.operators.strictness)
         upright = fleet.torso_rotation[:, 2, 2] > self._least_upright
         fell = ~(upright & (fleet.qpos[:, 2] > LOWEST_TORSO * self._body.torso_height_m))
         self._ends_in_s -= self.period_s

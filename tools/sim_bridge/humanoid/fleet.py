@@ -12,6 +12,7 @@ from gaitd.sim_bridge.humanoid.body import TIMESTEP_S, Body, Floats
 MAX_DELAY_S = 0.02
 LINK_MASS = (0.9, 1.1)  # this and the next few multiply the model's own figure
 TORSO_MASS = (0.85, 1.15)
+TORSO_INERTIA = (0.4, 1.2)  # in a quick shake, real arms stay behind. Networks that count on them oscillate.
 STIFFNESS = (0.9, 1.1)
 DAMPING = (0.75, 1.0)  # a network that has learned with little damping does not oscillate on a robot with more
 ARMATURE = (0.8, 1.2)
@@ -112,6 +113,7 @@ class Fleet:
         heavier = uniform(*LINK_MASS, (count, model.nbody))
         heavier[:, 1] = np.interp(traits[:, 2], (-1, 1), TORSO_MASS)
         field("body_mass")[ids] = model.body_mass * heavier
+        heavier[:, 1] *= uniform(*TORSO_INERTIA, count)
         field("body_inertia")[ids] = model.body_inertia * heavier[..., None]
         field("body_ipos")[ids, 1] = model.body_ipos[1] + traits[:, 3:] * TORSO_SHIFT * self._body.leg_length_m
 

@@ -24,7 +24,7 @@ DISCOUNT = 0.985
 FIRST_STD = 0.1
 # Each goes from its first figure to its second as a run settles.
 ENTROPY_BONUS = (0.004, 0.0)
-STD_FLOOR = (0.05, 0.025)  # the entropy floor: with less exploration, a run sticks at its first gait
+STD_FLOOR = (0.04, 0.02)  # the entropy floor: with less exploration, a run sticks at its first gait
 STEP_KL = (0.02, 0.004)
 MAX_IMPORTANCE = 2.0
 
@@ -102,7 +102,7 @@ class Learner:
         self._ppo.entropy_coef, self._ppo.desired_kl = entropy_bonus, step_kl
         self._fill_storage(rollouts)
         losses, statistics = self._ppo.update()
-        self._actor.distribution.log_std_param.data.clamp_(math.log(std_floor), math.log(0.3))
+        self._actor.distribution.log_std_param.data.clamp_(math.log(std_floor), math.log(0.2))
         return {
             "std": statistics["Model/mean_policy_std"],
             "value_loss": losses["value"],

@@ -9,7 +9,7 @@ from gaitd.sim_bridge.humanoid.fleet import Fleet
 
 # Per second. Each name is a term in `Reward.__call__`.
 TASK = {
-    "alive": 6.0,
+    "alive": 7.0,
     "mean_error": -3.0,
     "velocity_error": -1.0,
     "rhythm": 1.0,
@@ -24,20 +24,21 @@ TASK = {
     "frequency": -0.3,
     "slouch": -1.0,
 }
-# These count in full only once the robot can walk. Until then, they would teach it to keep still.
+# These count in full only once the robot can walk, or they would teach it to keep still. See `strictness`.
 POLISH = {
     "precision": 0.8,
     "rocking": -0.15,
     "bounce": -0.5,
     "slip": -1.0,
-    "landing_speed": -3.0,
-    "landing_load": -1.0,
+    "landing_speed": -4.0,
+    "landing_load": -1.5,
     "torque": -0.12,
+    "power": -0.8,
     "past_limits": -5.0,
     "near_limiter": -8.0,
-    "action_rate": -0.6,
-    "action_jerk": -0.5,
-    "fidget": -0.3,
+    "action_rate": -1.0,
+    "action_jerk": -3.0,
+    "fidget": -0.4,
 }
 WEIGHTS = TASK | POLISH
 LEAST_PER_S = 0.0  # or falling at once would pay better than a hard recovery
@@ -82,8 +83,7 @@ class Reward:
         self._offset_rad = body.motor_offset_rad
         self._top_m_s = float(body.max_velocity[0])
         self._unit = np.array([self._top_m_s, self._top_m_s, 1.5])
-        self._weights = np.array(list(WEIGHTS.values()))
-        self._is_polish = np.array([name in POLISH for name in WEIGHTS])
+        self._weights = np.array([[table.get(name, 0.0) for name in WEIGHTS] for table in (TASK, POLISH)])
         self._mean_error = np.zeros((size, 3))
         self._outputs = np.zeros((2, size, len(body.legs) + 1))  # the last two
         self._sole_m = np.zeros((size, 2, 3))
@@ -107,8 +107,8 @@ class Reward:
         feet = (self._clearance_m, np.minimum(fleet.load, 2), feet_m[..., 0], feet_m[..., 1])
         return np.concatenate([*parts, *feet, fleet.traits], axis=1)
 
-    def __call__(self, output: Floats, targets_rad: Floats, phase: Floats, skill: float) -> Floats:
-        """Pay for the period just simulated, in which the network gave `output`. `skill` goes up to 1."""
+    def __call__(self, output: Floats, targets_rad: Floats, phase: Floats, strictness: Floats) -> Floats:
+        """Pay for the period just simulated, in which the network gave `output`."""
         body, fleet, period_s = self._body, self._fleet, self._period_s
         standing = self._intent.gait == Gait.STAND
         velocity = self._torso_velocity_m_s()
@@ -152,6 +152,7 @@ class Reward:
             "landing_speed": (descent**2 * (height < 0.2)).sum(axis=1),
             "landing_load": np.minimum(_over(fleet.load, GENTLE_LOAD), 2).sum(axis=1),
             "torque": _square(fleet.torque_nm / self._max_torque_nm),
+            "power": np.abs(fleet.torque_nm * joint_vel_rad_s).sum(axis=1) / (fleet.weight_n * self._top_m_s),
             # Stay clear of the clip on actions, the stops and top speed.
             "past_limits": _square(_over(np.abs(output), 1))
             + 10 * _square(_over(np.abs(joint_pos_rad - self._middle_rad), self._reach_rad - 0.04))
@@ -168,8 +169,8 @@ class Reward:
             row[:] = terms[name]
         self._outputs[1], self._outputs[0] = self._outputs[0], output
         self._sole_m[:], self._clearance_m, self._joint_pos_rad = fleet.sole_world_m, clearance_m, joint_pos_rad
-        weights = np.where(self._is_polish, skill, 1) * self._weights
-        paid: Floats = np.maximum(weights @ self.terms, LEAST_PER_S) * period_s
+        task, polish = self._weights @ self.terms
+        paid: Floats = np.maximum(task + strictness * polish, LEAST_PER_S) * period_s
         return paid
 
     def _torso_velocity_m_s(self) -> Floats:
