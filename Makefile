@@ -22,9 +22,10 @@ test-all: test .venv/.system .venv-hebi/.ready
 lint: .venv/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/cython-lint kernels
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint kernels/*.pyx kernels/*.pxd
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/pytest -q tests/runtime/test_supervisor.py --cov=gaitd.runtime.supervisor --cov-fail-under=100
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks
@@ -44,6 +45,7 @@ $(BIN)/pip:
 
 .venv/.system: .venv/.dev
 	$(PIP) -e ".[dev,ray,booster-emulator]"
+	$(PIP) --no-deps --no-compile --upgrade --target .venv/exporters mjlab==1.6.1
 	touch $@
 
 # HEBI's library needs NumPy 1, so it gets an environment of its own.
