@@ -1,5 +1,6 @@
 """What every bus of motors does: check, arm, go limp and recover. Its part in the tick is the Exchange kernel."""
 
+import contextlib
 import math
 import select
 import time
@@ -40,6 +41,7 @@ class MotorBus(Exchange, Device[Config]):
         self.names = checks.joints_by_id(name, joints, self.valid_ids, self.control)
         self.ids = list(self.names)
         self.missing_ids: list[int] = []  # at the last check
+        self._in_use = False
 
     def _attach(self, link: Link, stream: MotorStream) -> None:
         self.attach(link, stream, Errand(stream.packets, self.wire_s))
@@ -71,6 +73,7 @@ class MotorBus(Exchange, Device[Config]):
 
     def open(self) -> None:
         checks.require(finding for finding in self._preflight() if self._blocks(finding))
+        self._in_use = True
 
     def _blocks(self, finding: Finding) -> bool:
         # Calibration reads a robot whose offsets are not known yet.
@@ -126,12 +129,17 @@ class MotorBus(Exchange, Device[Config]):
         return ATTEMPTS
 
     def close(self) -> None:
+        self.power_down()
         try:
             if self.link.fd >= 0:
-                self.power_down()
                 self.run(ask_each(self.switch_off, self.ids))
+            reached = self.link.fd >= 0
         finally:
             self.link.close()
+        if self._in_use and not reached:  # it may have been plugged in again
+            with contextlib.suppress(RunError):
+                self.make_safe()
+        self._in_use = False
 
     # Scripts.
 

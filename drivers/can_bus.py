@@ -90,7 +90,14 @@ class CanMotors(MotorBus[Config]):
         centre_rad = (low_rad + high_rad) / 2 if high_rad - low_rad < math.tau else math.nan
         self.stream.describe(motor_id, ranges, centre_rad, feedback_id)
         reach_rad = ranges.position_rad - EDGE_RAD
-        return checks.reach(self.name, name, self.joints[name], -reach_rad, reach_rad)
+        yield from checks.reach(self.name, name, self.joints[name], -reach_rad, reach_rad)
+        if math.isnan(centre_rad) and not self.config.homed:
+            yield Finding(
+                "joint range",
+                self.name,
+                f"{name} turns its motor through a whole turn or more, so its angle is unknown after power-up",
+                "Narrow range_rad, or set `homed = true` on the bus and always power up in the calibration pose.",
+            )
 
     def check_gains(self, targets: JointCommand) -> None:
         for (motor_id, name), *gains in zip(self.names.items(), targets.kp, targets.kd, strict=True):

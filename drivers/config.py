@@ -47,6 +47,7 @@ class CanBus(Tagged, frozen=True, kw_only=True):
     adapter: Literal["socketcan", "slcan"] = "socketcan"
     baud: Baud = 3_000_000  # of an slcan adapter's serial side; the CAN side runs at 1 Mbit/s
     timeout_s: Timeout = 0.1
+    homed: bool = False  # a promise that motors which travel over a turn are powered up in their calibrated turn
 
 
 class Damiao(CanBus, frozen=True, kw_only=True, tag="damiao"):

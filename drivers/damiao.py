@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from gaitd.drivers.can_bus import CanMotors
@@ -72,13 +73,15 @@ class DamiaoBus(CanMotors[Damiao]):
         for register in (FEEDBACK_ID, MODE, POSITION_RANGE, VELOCITY_RANGE, TORQUE_RANGE):
             answers = yield from ask_each(self._reading(register), list(values))
             values = {motor_id: values[motor_id] + answers[motor_id][4:] for motor_id in values if motor_id in answers}
-        return {motor_id: list(self._adopt(motor_id, packed)) for motor_id, packed in values.items()}
+        feedback_ids = Counter(int.from_bytes(packed[:4], "little") for packed in values.values())
+        return {motor_id: list(self._adopt(motor_id, packed, feedback_ids)) for motor_id, packed in values.items()}
 
-    def _adopt(self, motor_id: int, packed: bytes) -> Iterator[Finding]:
+    def _adopt(self, motor_id: int, packed: bytes, feedback_ids: Counter[int]) -> Iterator[Finding]:
         feedback_id, mode, *ends = struct.unpack("<II3f", packed)
         label = self.label([motor_id])
-        if feedback_id in self.ids or feedback_id >= REGISTER_ID:
-            detail = f"{label} answers on CAN id {feedback_id}, where its feedback would be taken for a command"
+        if feedback_id in self.ids or feedback_id >= REGISTER_ID or feedback_ids[feedback_id] > 1:
+            clash = "collide with another's" if feedback_ids[feedback_id] > 1 else "be taken for a command"
+            detail = f"{label} answers on CAN id {feedback_id}, where its feedback would {clash}"
             fix = f"Set its master id to {motor_id + 0x10} with the maker's tool."
             yield Finding("motor settings", self.name, detail, fix)
         elif mode != MIT_MODE:

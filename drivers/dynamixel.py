@@ -13,8 +13,9 @@ from gaitd.kernels.dynamixel_codec import DynamixelStream, dynamixel_errors
 
 REBOOT, STATUS = 0x08, 0x55
 TORQUE, RETURN_LEVEL, WATCHDOG, PROFILE = 64, 68, 98, 108
-# Addresses 0 to 70: model, firmware, return delay, mode, current limit, position limits, and hardware error.
-SETTINGS = struct.Struct("<H4xB2xBxB26xH8xii14xB")
+# Addresses 0 to 70: model, firmware, return delay, mode, secondary id, homing offset, current limit, position limits,
+# and hardware error.
+SETTINGS = struct.Struct("<H4xB2xBxBB7xi14xH8xii14xB")
 POSITION_MODE = 3
 WATCHDOG_STEP_S = 0.02
 RETURN_DELAY_STEP_S = 2e-6
@@ -85,7 +86,7 @@ class DynamixelBus(ServoLine[Dynamixel]):
         return {servo_id: list(self._adopt(servo_id, *values)) for servo_id, values in settings.items()}
 
     def _adopt(self, servo_id: int, *settings: int) -> Iterator[Finding]:
-        model, _, delay, mode, current_limit, high_steps, low_steps, hardware_error = settings
+        model, _, delay, mode, second_id, homing, current_limit, high_steps, low_steps, hardware_error = settings
         joint, label = self.joints[self.names[servo_id]], self.label([servo_id])
         if model not in SUPPORTED_MODELS:
             fix = "Use an X series servo: other series have other registers."
@@ -101,6 +102,14 @@ class DynamixelBus(ServoLine[Dynamixel]):
         if mode != POSITION_MODE:
             fix = f"Set its Operating Mode (11) to {POSITION_MODE}, position control, with Dynamixel Wizard."
             yield Finding("motor settings", self.name, f"{label} is in operating mode {mode}", fix)
+        if homing:  # the servo's turn would then end elsewhere than ours, and a goal near the end be a turn away
+            fix = "Set its Homing Offset (20) to 0 with Dynamixel Wizard, and run `gaitd calibrate`."
+            yield Finding("motor settings", self.name, f"{label} has a homing offset of {homing}", fix)
+        if second_id in self.names and second_id != servo_id:
+            detail = f"{label} also obeys what is sent to {self.label([second_id])}"
+            yield Finding(
+                "motor settings", self.name, detail, "Set its Secondary ID (12) to 255 with Dynamixel Wizard."
+            )
         if hardware_error:
             cause = str(ActuatorError(dynamixel_errors(hardware_error)).name).lower()
             detail = f"{label} still reports an error after a reboot: {cause}"

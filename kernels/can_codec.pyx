@@ -66,7 +66,7 @@ cdef inline long long parse_hex(const unsigned char* text, int digits) noexcept:
 cdef class CanStream(MotorStream):
     cdef Motor motors[MAX_MOTORS]
     cdef bint slcan
-    cdef bytes holding  # what each motor was last sent, or None while they are limp
+    cdef bytes holding  # what each motor was last sent, or None once they are limp and hold no target
 
     def __init__(self, ids, readings, slcan):
         super().__init__(ids, readings)
@@ -79,6 +79,7 @@ cdef class CanStream(MotorStream):
             ranges.position_rad, ranges.velocity_rad_s, ranges.torque_nm, ranges.kp, ranges.kd,
             centre_rad, 0, feedback_id,
         )
+        self.holding = self.limp  # an earlier program may have left a target in it
 
     cdef Py_ssize_t wrap(self, unsigned int can_id, const unsigned char* data, unsigned char* out) noexcept:
         cdef int digits = 8 if can_id & EXTENDED_BIT else 3, i
@@ -166,9 +167,18 @@ cdef class CanStream(MotorStream):
         return n_bytes * self.n_motors // len(self.limp)
 
     cdef bytes idle(self):
-        cdef bytes frames = self.limp if self.holding else b""  # from now on each request repeats them
+        # Targets are wiped, so that no old one can act when a motor is next enabled. Requests repeat the `limp`.
+        if self.holding is None:
+            return b""
+        cdef JointTarget nothing = JointTarget(0, 0, 0)
+        cdef unsigned char data[8]
+        cdef bytes frames = b""
+        cdef int row
+        for row in range(self.n_motors):
+            if self.motors[row].kp:  # its ranges are known
+                frames += self.frame(self.encode(row, &nothing, 0, 0, data), data[:8])
         self.holding = None
-        return frames
+        return frames + self.limp
 
     def command(self, int motor_id, double pos_rad, double vel_rad_s, double kp, double kd, double torque_nm):
         """One command with every field, as (CAN id, data)."""

@@ -141,7 +141,7 @@ cdef class DynamixelStream(ServoStream):
             self.flag(row, errors_of(health[70 - 64], ERROR_OF_BIT, 7))
         elif self.armed and health[98 - 64] == 0xFF:
             self.flag(row, TIMED_OUT)
-        elif self.armed and not health[0]:
+        elif self.armed and not (health[0] and health[98 - 64]):  # after a restart, a goal may bring back torque alone
             self.flag(row, DISABLED)
 
     cdef void decode(self, int row, int error, const unsigned char* data) noexcept:

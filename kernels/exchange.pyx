@@ -53,6 +53,9 @@ cdef class Exchange:
         self.missed_reads = min(self.missed_reads + 1, PERSISTENT_TICKS) if self.stream.missing else 0
         self.sound &= self.missed_reads < PERSISTENT_TICKS
         self.waiting, self.give_up_s = self.send(self.stream.request(now_s)), INFINITY
+        if not self.waiting and not self.powered and self.link.fd < 0:
+            self.sound = False
+            self.link.reopen()  # motors that were cut off while powered may still be holding their pose
 
     def poll(self):
         cdef bytes data = self.receive() if self.waiting else b""

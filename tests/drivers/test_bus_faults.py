@@ -275,3 +275,41 @@ def test_damiao_ranges_come_from_each_motor(rig):
     with Loop(rig.robot) as loop:
         hold(loop)
         assert rig.body.plant.state.joint_pos_rad == pytest.approx(POSE_RAD, abs=0.004)
+
+
+@only(SERVOS)
+@pytest.mark.parametrize("then", ["tick", "close"])
+def test_servos_cut_off_while_powered_go_limp_when_the_cable_is_back(rig, then):
+    with Loop(rig.robot) as loop:
+        hold(loop)
+        rig.set_plugged(False)
+        loop.tick(2)
+        rig.set_plugged(True)
+        assert all(enabled(rig))
+        if then == "tick":
+            loop.command.set_powered(False)
+            loop.until(lambda: not any(enabled(rig)))
+    assert not any(enabled(rig))
+
+
+@only(["dynamixel"])
+def test_a_restarted_servo_that_a_goal_powers_without_its_watchdog_is_reported(rig):
+    motors(rig)[ANKLE].table[10] = 8
+    with Loop(rig.robot) as loop:
+        hold(loop)
+        with rig.lock:
+            motors(rig)[ANKLE].power_cycle()
+            motors(rig)[ANKLE].write(116, (2048).to_bytes(4, "little"))
+        loop.until(lambda: loop.state.joint_error[2])
+        assert all(enabled(rig))
+
+
+@only(CAN)
+def test_a_limp_motor_holds_no_old_target(rig):
+    with Loop(rig.robot) as loop:
+        hold(loop)
+        loop.command.set_powered(False)
+        loop.until(lambda: not any(enabled(rig)))
+        with rig.lock:
+            motors(rig)[HIP].switch_on(time.monotonic())
+            assert rig.body.command.kp[0] == 0

@@ -125,6 +125,9 @@ def test_the_factory_return_delay_is_named_but_does_not_stop_a_small_bus():
         ("dynamixel", "table", 11, 1, "operating mode 1"),
         ("dynamixel", "table", 1, 8, "model number 2300"),
         ("dynamixel", "table", 6, 37, "the timeout does not read back from knee"),
+        ("dynamixel", "table", 21, 2, "homing offset of 512"),
+        ("dynamixel", "table", 12, 5, "also obeys what is sent to ankle"),
+        ("damiao", "registers", 7, 0x15, "collide with another"),
         ("feetech", "table", 33, 1, "operating mode 1"),
         ("feetech", "table", 2, 1, "SCS series"),
         ("damiao", "registers", 10, 2, "control mode 2"),
@@ -188,3 +191,9 @@ build_driver(robot.joints, robot.buses, robot.imu, 0.02)
 print(sorted({{"serial", "can", "imufusion", "mujoco", "gaitd.drivers.dynamixel"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True) == "['serial']\n"
+
+
+def test_a_motor_that_travels_over_a_turn_needs_a_promise():
+    with emulated(with_joint(small_robot("damiao"), "hip", gear_ratio=4.0)) as rig:
+        refuses_to_open(rig.robot, "hip turns its motor through a whole turn")
+        assert failures(with_buses(rig.robot, homed=True)) == {}

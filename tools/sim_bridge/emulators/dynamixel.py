@@ -11,7 +11,8 @@ from gaitd.sim_bridge.emulators.plant import Shaft
 from gaitd.sim_bridge.emulators.servo import PING, READ, TABLE_BYTES, WRITE, Servo, ServoEmulator
 
 REBOOT, FAST_SYNC_READ, STATUS = 0x08, 0x8A, 0x55
-FIRMWARE, RETURN_DELAY, MODE, LIMITS = 6, 9, 11, 48
+FIRMWARE, RETURN_DELAY, DRIVE_MODE, LIMITS = 6, 9, 10, 48
+TORQUE_ON_BY_GOAL = 8
 TORQUE, RETURN_LEVEL, HARDWARE_ERROR, WATCHDOG, GOAL, PRESENT = 64, 68, 70, 98, 116, 126
 BAD_INSTRUCTION, OUT_OF_RANGE, BEYOND_LIMIT, NO_ACCESS, ALERT = 2, 4, 6, 7, 0x80
 EXPIRED = 0xFF
@@ -26,7 +27,7 @@ class DynamixelServo(Servo):
     def __init__(self, shaft: Shaft, faults: Faults) -> None:
         model, current_limit, self._nm_per_count = MODELS.get((shaft.joint.motor or "").upper(), MODELS["XM430-W350"])
         self.table = bytearray(TABLE_BYTES)
-        struct.pack_into("<H4xBBBxxB", self.table, 0, model, 46, shaft.joint.id or 0, 3, 3)
+        struct.pack_into("<H4xBBBxxBB", self.table, 0, model, 46, shaft.joint.id or 0, 3, 3, 255)
         struct.pack_into("<H8xii", self.table, 38, current_limit, 4095, 0)
         self.awake_s = 0.0
         super().__init__(shaft, faults)
@@ -78,6 +79,8 @@ class DynamixelServo(Servo):
         self.timeout_s = table[WATCHDOG] * 0.02 if 0 < table[WATCHDOG] < 128 else math.inf
         if TORQUE in touched:
             self.enabled = bool(table[TORQUE]) and not table[HARDWARE_ERROR]
+        elif GOAL in touched and table[DRIVE_MODE] & TORQUE_ON_BY_GOAL:
+            self.enabled = not table[HARDWARE_ERROR]
         if not self.enabled:
             self.switch_off()
         elif table[WATCHDOG] != EXPIRED and (GOAL in touched or TORQUE in touched):
