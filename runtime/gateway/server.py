@@ -145,10 +145,12 @@ class Gateway:
 
     def _serve(self, router: Socket, envelope: list[bytes], data: bytes) -> None:
         assert self._publisher is not None
-        seq, now_s = None, time.monotonic()
+        call, now_s = None, time.monotonic()
 
         def respond(refusal: str | None, **extra: object) -> None:
-            ticket = self._admission.ticket(time.monotonic())
+            if call and call.op == "walk" and refusal is None:
+                self._admission.note_walking(str(call.client), now_s)
+            seq, ticket = call.seq if call else None, self._admission.ticket(time.monotonic())
             reply = msgspec.structs.replace(Reply(VERSION, refusal is None, refusal, seq, ticket), **extra)
             router.send_multipart([*envelope, link.encode(reply)])
 
@@ -156,7 +158,6 @@ class Gateway:
             call = read_call(data)
         except ValueError as error:
             return respond(str(error))
-        seq = call.seq
         if call.op == "estop":
             self._orders.estop(respond, now_s)
             self._admission.note_estop(now_s)

@@ -55,13 +55,18 @@ def test_ctl_takes_the_robot_through_every_mode_and_says_why_it_is_refused(tmp_p
         assert "emergency stop" in ctl("stand")[2]
         assert ctl("reset") == (0, "PlayDead", "")
 
-        second = subprocess.run([*GAITD, "run", "hexapod", "--sim", "--state-dir", running.state_dir], capture_output=True)
+        second = subprocess.run(
+            [*GAITD, "run", "hexapod", "--sim", "--state-dir", running.state_dir], capture_output=True
+        )
         assert (second.returncode, second.stderr.count(b"\n")) == (2, 1)
         assert b"another daemon" in second.stderr
 
         watch = [*GAITD, "watch", "--seconds", "0.01", "--state-dir", running.state_dir]
         shown = subprocess.check_output(watch, env=os.environ | {"TTY_COMPATIBLE": "1", "TERM": "xterm"}, text=True)
         assert all(word in shown for word in ("PlayDead", "pitch", "compute", "left_rear_knee"))
+
+
+def test_ctl_without_a_daemon_fails_and_still_prints_json(tmp_path, gaitd):
     status, data = gaitd("ctl", "status", "--state-dir", tmp_path / "nowhere")
     assert (status, "no daemon" in data["error"]) == (1, True)
 

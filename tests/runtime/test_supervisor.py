@@ -150,6 +150,12 @@ def test_neither_slowing_down_nor_an_earlier_walk_counts_as_walking_in_place():
     assert (dials.wait(2, "stop"), dials.ticks_left()) == ("stepping", IN_PLACE)
 
 
+def test_walking_on_the_spot_counts_after_a_fast_walk_too():
+    dials = Dials("finishing")
+    dials.wait(31, "walk", (0, 0, 0))
+    assert (dials.wait(2, "stop"), dials.ticks_left()) == ("stepping", 70)
+
+
 def test_the_lease_runs_on_elapsed_time():
     dials = Dials("walking")
     assert dials.wait(100, "walk") == "walking"
@@ -169,7 +175,8 @@ def test_freezing_takes_two_seconds_of_both_standing_and_being_penalized():
     dials.wait(200)
     for _ in range(2):
         dials.send("penalize")
-        assert (dials.ticks_left(), dials.state.phase, dials.state.reason) == (99, "frozen", "penalized")
+        dials.send("stop")
+        assert (dials.ticks_left(), dials.state.phase, dials.state.reason) == (98, "frozen", "penalized")
         dials.send("unpenalize")
         assert (dials.state.phase, dials.state.reason) == ("standing", "unpenalized")
         dials.wait(200)

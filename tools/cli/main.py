@@ -8,7 +8,7 @@ import json
 import re
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from gaitd.cli.command import Outcome
 from gaitd.kernels.errors import InputError, RunError
@@ -56,8 +56,8 @@ EXTRA_OF_MODULE = {
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, **options: object) -> None:
-        super().__init__(**options)  # type: ignore[arg-type]
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
         self._negative_number_matcher = re.compile(r"-\.?\d")  # argparse takes -1e-1 for a flag
 
     def error(self, message: str) -> NoReturn:
@@ -87,17 +87,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0 if outcome.ok else 1
 
 
+def parser_for(name: str) -> Parser:
+    module = importlib.import_module(f"gaitd.cli.commands.{name}{'_' * (name == 'import')}")
+    parser = Parser(prog=f"gaitd {name}", description=COMMANDS[name])
+    parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
+    parser.set_defaults(run_command=module.run)
+    module.configure(parser)
+    return parser
+
+
 def _dispatch(words: list[str]) -> Outcome:
     listing = "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items())
-    top = Parser(prog="gaitd", epilog=f"commands:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter)
+    top = Parser(prog="gaitd", epilog=f"commands:\n{listing}")
     top.add_argument("command", choices=COMMANDS, metavar="COMMAND", type=str.lower)
     name = top.parse_args(words[:1] or ["--help"]).command
-    parser = Parser(prog=f"gaitd {name}", description=COMMANDS[name], formatter_class=top.formatter_class)
-    parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
     try:
-        module = importlib.import_module(f"gaitd.cli.commands.{name}{'_' * (name == 'import')}")
-        module.configure(parser)
-        outcome: Outcome = module.run(parser.parse_args(words[1:]))
+        args = parser_for(name).parse_args(words[1:])
+        outcome: Outcome = args.run_command(args)
     except ModuleNotFoundError as error:
         extra = EXTRA_OF_MODULE.get((error.name or "").partition(".")[0])
         if extra is None:

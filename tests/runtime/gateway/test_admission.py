@@ -20,7 +20,10 @@ class Door:
         return Call(1, op, client, self.seq, self.admission.ticket(self.now_s - age_s))
 
     def send(self, *args, **kwargs):
-        return self.admission.admit(self.call(*args, **kwargs), self.now_s)
+        refusal = self.admission.admit(call := self.call(*args, **kwargs), self.now_s)
+        if call.op == "walk" and refusal is None:
+            self.admission.note_walking(call.client, self.now_s)
+        return refusal
 
 
 @pytest.mark.parametrize(("age_s", "fresh"), [(0, True), (0.499, True), (0.501, False), (-0.001, False)])
@@ -66,6 +69,14 @@ def test_a_renewing_client_cannot_undo_anothers_stop(op):
         assert f"ended by {op}" in door.send("walk", "a")
     door.send("stop", "a")
     assert door.send("walk", "a") is None
+
+
+def test_a_client_that_keeps_asking_in_vain_holds_nothing_and_does_not_get_its_way_after_a_reset():
+    door = Door()
+    assert door.admission.admit(door.call("walk", "a"), door.now_s) is None  # and the control process refuses it
+    assert door.send("walk", "b") is None
+    door.send("reset", "b")
+    assert "ended by reset" in door.send("walk", "a")
 
 
 def test_the_table_of_clients_is_bounded_and_empties_itself():
