@@ -2,12 +2,13 @@
 PYTHON ?= python3
 ROBOT ?= hexapod
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL := bin/python -m pip install --quiet --disable-pip-version-check
+PIP := .venv/$(INSTALL)
 SOURCES := pyproject.toml setup.py $(wildcard kernels/*.pyx kernels/*.pxd)
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test test-all lint bench
+.PHONY: demo test test-all lint bench wheel hebi
 
 demo: .venv/.sim
 	$(BIN)/gaitd demo $(ROBOT)
@@ -16,7 +17,7 @@ test: .venv/.dev
 	$(BIN)/pytest -n 2 -m "not system"
 
 # These also need Chromium, systemd-analyze, unshare and the right to make namespaces: see .ci/run.
-test-all: test .venv/.system .venv-hebi/.ready
+test-all: wheel hebi test
 	$(BIN)/pytest -n 2 -m system
 
 lint: .venv/.dev
@@ -43,13 +44,18 @@ $(BIN)/pip:
 	$(PIP) -e ".[dev]"
 	touch $@ .venv/.sim
 
-.venv/.system: .venv/.dev
+# mjlab's exporter is one file of a package with gigabytes of dependencies, so it is only unpacked.
+.venv/.system: $(SOURCES) | $(BIN)/pip
 	$(PIP) -e ".[dev,ray,booster-emulator]"
 	$(PIP) --no-deps --no-compile --upgrade --target .venv/exporters mjlab==1.6.1
-	touch $@
+	touch $@ .venv/.dev .venv/.sim
+
+# The wheel is built from the sdist.
+wheel: .venv/.system
+	rm -rf dist
+	$(BIN)/python -m build >.venv/build.log 2>&1 || { tail -n 40 .venv/build.log; exit 1; }
 
 # HEBI's library needs NumPy 1, so it gets an environment of its own.
-.venv-hebi/.ready: .venv/.system
-	$(PYTHON) -m venv .venv-hebi
-	.venv-hebi/bin/python -m pip install --quiet --disable-pip-version-check -e ".[hebi,sim]" pytest pytest-timeout hypothesis msgpack
-	touch $@
+hebi: wheel
+	$(PYTHON) -m venv --clear .venv-hebi
+	.venv-hebi/$(INSTALL) "$$(echo dist/*.whl)[hebi,sim]" pytest pytest-timeout hypothesis msgpack
