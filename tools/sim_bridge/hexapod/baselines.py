@@ -23,7 +23,12 @@ FINALISTS = 3  # that finish, before the search ends
 FINISH_RATE = 0.95
 
 # What `tune` finds for the shipped hexapod. `gaitd eval hexapod --tune` searches again.
-TUNED: dict[tuple[Baseline, str], RuleSettings] = {}
+TUNED: dict[tuple[Baseline, str], RuleSettings] = {
+    ("static", "planks:5"): static_settings(5.0, 6.0),
+    ("rule", "planks:7"): RuleSettings(6.5, 10.0, 10, 0.15),
+    ("rule", "planks:9"): RuleSettings(10.0, 5.0, 10, 0.3),
+    ("rule", "planks:11"): RuleSettings(11.5, 1.0, 10, 0.3),
+}
 
 
 def tune(baseline: Baseline, robot: Robot, course: Course, model_path: Path | None, threads: int) -> RuleSettings:

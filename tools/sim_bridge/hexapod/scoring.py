@@ -67,11 +67,11 @@ class Score:
         return reward
 
 
-# What a centimetre-step of extra height costs, by the height of the obstacle: dear where the robot can do without.
+# Prices go by the height of the obstacle. Each has a row for the start of a run and one for its end: a learner that
+# is thrifty from the start settles into scraping at tall planks, and never finds out that stepping up pays.
 OBSTACLE_CM = (5.0, 6.0, 7.0, 9.0, 11.0)
-HEIGHT_PRICE = (0.03, 0.006, 0.0035, 0.0009, 0.0004)
-# Tall obstacles leave little of the time limit to spare, so ground lost on them costs extra.
-DELAY_PRICE_PER_M = (0.0, 0.0, 0.0, 1.0, 5.0)
+HEIGHT_PRICE = np.array([(0.03, 0.006, 0.0035, 0.0009, 0.0004), (0.03, 0.006, 0.0035, 0.0017, 0.0012)])  # per cm-step
+DELAY_PRICE_PER_M = np.array([(0, 0, 0, 1.0, 5.0), (0, 0, 0, 0.5, 3.0)])  # of ground lost against the speed asked for
 HIGHEST_PRICE_PER_STEP = 0.02
 PROGRESS_PER_M = 2.5
 STUCK_PENALTY = 9.0
@@ -82,13 +82,17 @@ def shaped_reward(
     height_cost: Floats,
     steps: ArrayLike,
     stuck: NDArray[np.bool_],
-    obstacle_cm: ArrayLike,
+    obstacle_cm: Floats | float,
     speed_m_s: Floats | float = SPEED_M_S,
+    thrift: float = 1.0,
 ) -> Floats:
-    """The default preset's reward for some steps. Crossing an obstacle costs less than giving up."""
-    price = np.interp(np.asarray(obstacle_cm, float), OBSTACLE_CM, HEIGHT_PRICE)
-    cost = np.minimum(price * height_cost, np.multiply(steps, HIGHEST_PRICE_PER_STEP) + HEIGHT_PRICE[-1] * height_cost)
+    """The default preset's reward for some steps. `thrift` goes from the first row of prices, at 0, to the second."""
+    height_price, delay_price = (
+        np.interp(obstacle_cm, OBSTACLE_CM, (1 - thrift, thrift) @ prices)
+        for prices in (HEIGHT_PRICE, DELAY_PRICE_PER_M)
+    )
+    most = np.multiply(steps, HIGHEST_PRICE_PER_STEP) + HEIGHT_PRICE.min() * height_cost
     delay_m = np.multiply(steps, PERIOD_S) * speed_m_s - progress_m
-    cost += np.interp(np.asarray(obstacle_cm, float), OBSTACLE_CM, DELAY_PRICE_PER_M) * delay_m
-    reward: Floats = PROGRESS_PER_M * progress_m - cost - STUCK_PENALTY * stuck
+    cost = np.minimum(height_price * height_cost, most) + delay_price * delay_m + STUCK_PENALTY * stuck
+    reward: Floats = PROGRESS_PER_M * progress_m - cost
     return reward

@@ -35,6 +35,8 @@ TRAINER = "hexapod"
 COARSE_TIMESTEP_S = 0.01  # twice as fast to simulate, and close enough until the last part of a run
 COARSE_SHARE = 0.7
 FINAL_LEARNING_SHARE = 0.05
+FINE_TUNING_LEARNING_SHARE = 0.35
+THRIFT_RAMP = (0.5, 0.7)  # shares of a run
 WARM_UP_DECISIONS = 20_000
 COLLECTED_SHARE = 0.25  # of each batch, when there is simulation too
 OFFLINE_PASSES = 10
@@ -86,7 +88,7 @@ class Trainer:
         kind: type[Actors] = PaperActors if self._paper else GuidedActors
         self.actors = kind(courses, self.learner, self.curriculum, self._random)
         self._seconds = self._cpu_s = 0.0
-        self._loss = math.nan
+        self._loss, self._fine_tuning = math.nan, run.start_from is not None
         if run.start_from:
             self._restore(load_checkpoint(run.start_from, TRAINER), run.start_from, weights_only=True)
         if run.resume and (saved := open_run(run.out, TRAINER, resume=True)):
@@ -131,6 +133,8 @@ class Trainer:
         if self._paper:
             return
         share = FINAL_LEARNING_SHARE + (1 - FINAL_LEARNING_SHARE) * min(1, 1.5 * (1 - fraction))
+        self.actors.courses.thrift = 1.0 if self._fine_tuning else float(np.interp(fraction, THRIFT_RAMP, (0, 1)))
+        share *= FINE_TUNING_LEARNING_SHARE if self._fine_tuning else 1
         self.learner.set_learning_rate(share * self.run.preset.learning_rate)
         timestep_s = max(COARSE_TIMESTEP_S * (fraction < COARSE_SHARE), self._fine_timestep_s)
         if timestep_s != self.actors.courses.timestep_s:
@@ -175,6 +179,7 @@ class Trainer:
     def _save(self, progress: Progress) -> None:
         state = {
             "preset": self.run.preset.name,
+            "fine_tuning": self._fine_tuning,
             "learner": self.learner.state_dict(),
             "steps": self.actors.steps,
             "level_steps": self.actors.level_steps,
@@ -209,7 +214,7 @@ class Trainer:
         self.actors.level_steps = saved["level_steps"]
         if weights_only:
             return
-        self.actors.steps = saved["steps"]
+        self.actors.steps, self._fine_tuning = saved["steps"], saved["fine_tuning"]
         self.curriculum.recent, self.curves = saved["recent"], Curves(saved["curves"])
         self._random.bit_generator.state = saved["random"].bit_generator.state
         self._seconds, self._cpu_s = saved["seconds"], saved["cpu_s"]
