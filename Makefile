@@ -2,7 +2,7 @@
 PYTHON ?= python3
 ROBOT ?= hexapod
 BIN := .venv/bin
-INSTALL := bin/python -m pip install --quiet --disable-pip-version-check
+INSTALL := bin/python -m pip install -qq --disable-pip-version-check
 PIP := .venv/$(INSTALL)
 SOURCES := pyproject.toml setup.py $(wildcard kernels/*.pyx kernels/*.pxd)
 export OMP_NUM_THREADS := 1

@@ -36,7 +36,8 @@ def write_robot(folder: Path, n_joints: int, frames: int, hidden: tuple[int, ...
     (folder / "policy.toml").write_text(
         'version = 1\nnetwork = "net.onnx"\nperiod_s = 0.02\n'
         f"joints = [{', '.join(f'{{ name = {name!r} }}' for name in names)}]\n"
-        f"observations = [{', '.join(f'{{ term = {term!r}, history = {frames} }}' for term in terms)}]\n"
+        f"observations = [{', '.join(f'{{ term = {term!r}, frames = {frames} }}' for term in terms)}]\n"
+        '[history]\nlayout = "per_term"\norder = "oldest_first"\nfill = "first_frame"\n'
         "[action]\nscale = 0.25\n[commands]\nforward_m_s = [-1, 1]\nleft_m_s = [-1, 1]\nyaw_rad_s = [-1, 1]\n"
     )
     joints = "".join(f"{name} = {{}}\n" for name in names)

@@ -20,5 +20,5 @@ def run(args: Namespace) -> Outcome:
     driver = build_driver(robot.joints, robot.buses, robot.imu, PERIOD_S)
     driver.make_safe()
     return Outcome(
-        {"safe_state": driver.safe_state}, f"{robot.name}: motors are in their safe state ({driver.safe_state})"
+        {"safe_state": driver.safe_state}, f"{robot.name}: every motor that gaitd commands is in its safe state ({driver.safe_state})"
     )
