@@ -4,6 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from gaitd.kernels.errors import InputError
+from gaitd.runtime.atomic import write_atomically
 
 # Each file, and the folder that it is installed in.
 DESTINATIONS = {
@@ -27,5 +28,5 @@ def write_files(folder: Path, python: str) -> list[Path]:
             raise InputError(f"{path} exists and differs. Move it away, or choose another --out.")
     folder.mkdir(parents=True, exist_ok=True)
     for path, text in texts.items():
-        path.write_bytes(text.encode())
+        write_atomically(path, text.encode())
     return list(texts)

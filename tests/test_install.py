@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.daemon import quick_hexapod, wait_until
+from tests.support.daemon import quick_hexapod
 from tests.support.emulate import emulate
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.system
 ROOT = Path(__file__).parents[1]

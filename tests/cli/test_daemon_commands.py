@@ -10,7 +10,8 @@ import pytest
 
 from gaitd.cli.main import COMMANDS, main
 from tests.support import graphs
-from tests.support.daemon import daemon, quick_hexapod, wait_until
+from tests.support.daemon import daemon, quick_hexapod
+from tests.support.waiting import wait_until
 
 GAITD = [sys.executable, "-m", "gaitd.cli"]
 

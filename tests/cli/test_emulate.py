@@ -8,7 +8,8 @@ from gaitd.kernels.body import ActuatorError
 from gaitd.runtime.robot import SHIPPED, load_robot
 from gaitd.sim_bridge.emulators.folder import write_robot
 from tests.support.emulate import emulate
-from tests.support.rigs import Loop, wait_for
+from tests.support.rigs import Loop
+from tests.support.waiting import wait_until
 
 
 @pytest.mark.parametrize("path", sorted((SHIPPED / "hardware").glob("*.toml")), ids=lambda path: path.stem)
@@ -24,7 +25,7 @@ def test_faults_by_flag_and_unplugging_by_signal(tmp_path, capsys):
         assert "another emulator" in capsys.readouterr().err
         for plugged in (False, True):
             process.send_signal(signal.SIGUSR1)
-            wait_for(lambda plugged=plugged: (tmp_path / "bus0").exists() == plugged)
+            wait_until(lambda plugged=plugged: (tmp_path / "bus0").exists() == plugged)
         process.terminate()
         assert json.loads(process.stdout.read())["fell"] is False
         assert process.wait() == 0

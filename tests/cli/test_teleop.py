@@ -16,8 +16,9 @@ from gaitd.cli.teleop.gamepad import Gamepad
 from gaitd.cli.teleop.pilot import Pilot
 from gaitd.kernels.errors import RunError
 from gaitd.runtime.client import Client
-from tests.support.daemon import daemon, quick_hexapod, wait_until
+from tests.support.daemon import daemon, quick_hexapod
 from tests.support.gamepads import AXES, BUTTONS, axis, button
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture

@@ -24,8 +24,9 @@ from gaitd.runtime.recording import model as packing
 from gaitd.runtime.recording.reader import Recording
 from gaitd.sim_bridge.model import SHIPPED
 from tests.support.browser import page_at
-from tests.support.daemon import daemon, quick_hexapod, wait_until
+from tests.support.daemon import daemon, quick_hexapod
 from tests.support.recordings import small_setup, toured, write, write_tour
+from tests.support.waiting import wait_until
 
 TETRAHEDRON_OBJ = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from gaitd.kernels.body import ActuatorError
 from gaitd.kernels.errors import RunError
 from gaitd.sim_bridge.emulators.base import Faults
-from tests.support.rigs import Loop, driver_for, emulated, small_robot, wait_for
+from tests.support.rigs import Loop, driver_for, emulated, small_robot
+from tests.support.waiting import wait_until
 
 SERVOS, CAN = ["dynamixel", "feetech"], ["damiao", "robstride"]
 GUARDED = ["dynamixel", *CAN]
@@ -86,7 +87,7 @@ def test_a_repeated_reply_is_not_taken_for_the_next_ticks(rig):
     with Loop(rig.robot) as loop:
         for pos_rad in (0.1, 0.2, 0.3):
             rig.body.plant.state.joint_pos_rad = pos_rad
-            wait_for(lambda pos_rad=pos_rad: rig.body.state.joint_pos_rad[0] == pos_rad)
+            wait_until(lambda pos_rad=pos_rad: rig.body.state.joint_pos_rad[0] == pos_rad)
             asked_s = time.monotonic()
             loop.tick()
             new = loop.state.joint_age_s < time.monotonic() - asked_s
@@ -161,7 +162,7 @@ def test_timeouts_lost_in_a_power_cycle_are_set_again_before_torque(rig):
 def test_an_expired_watchdog_is_reported_and_a_reset_arms_it_again(rig):
     with Loop(rig.robot) as loop:
         hold(loop)
-        wait_for(lambda: all(motor.timed_out_s for motor in motors(rig).values()))
+        wait_until(lambda: all(motor.timed_out_s for motor in motors(rig).values()))
         loop.until(lambda: loop.state.joint_error.all())
         reset(loop)
         hold(loop, -POSE_RAD)

@@ -9,7 +9,8 @@ from gaitd.kernels.errors import InputError, RunError
 from gaitd.runtime import state_dir
 from gaitd.runtime.client import Client, RefusedError
 from tests.support import graphs
-from tests.support.daemon import daemon, quick_hexapod, wait_until
+from tests.support.daemon import daemon, quick_hexapod
+from tests.support.waiting import wait_until
 
 
 def network(path, data):

@@ -24,7 +24,8 @@ from gaitd.runtime.client import Client, RefusedError
 from gaitd.runtime.keys import make_keys
 from gaitd.runtime.recording.reader import Recording
 from gaitd.runtime.state_dir import short_path
-from tests.support.daemon import daemon, quick_hexapod, wait_until
+from tests.support.daemon import daemon, quick_hexapod
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture

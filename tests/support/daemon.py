@@ -2,7 +2,6 @@
 
 import contextlib
 import subprocess
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,11 +47,3 @@ def quick_hexapod(folder, extra=""):
     path = Path(folder) / "quick.toml"
     path.write_text(QUICK_HEXAPOD.replace("[motion]", f"{extra}\n[motion]"))
     return path
-
-
-def wait_until(condition, timeout_s=20):
-    end_s = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < end_s, "the condition never came true"
-        time.sleep(0.02)
-    return result

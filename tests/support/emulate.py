@@ -4,7 +4,7 @@ import contextlib
 import subprocess
 import sys
 
-from tests.support.rigs import wait_for
+from tests.support.waiting import wait_until
 
 
 @contextlib.contextmanager
@@ -12,7 +12,7 @@ def emulate(folder, *arguments):
     command = [sys.executable, "-P", "-m", "gaitd.cli", "emulate", *map(str, arguments), "--dir", str(folder)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            wait_for(lambda: (folder / "robot.toml").exists() or process.poll() is not None)
+            wait_until(lambda: (folder / "robot.toml").exists() or process.poll() is not None)
             yield process
         finally:
             process.terminate()

@@ -11,9 +11,9 @@ from gaitd.kernels.state import JointCommand, RobotState
 from gaitd.runtime.robot import parse_robot
 from gaitd.sim_bridge.emulators.plant import Bench
 from gaitd.sim_bridge.emulators.rig import Rig
+from tests.support.waiting import PATIENCE_S
 
 PERIOD_S = 0.02
-PATIENCE_S = 20
 
 
 def small_robot(protocol, imu="hipnuc", bus_keys="", imu_keys=""):
@@ -114,10 +114,3 @@ class Loop:
     def power(self, pos_rad=None):
         self.command.pos_rad = self.state.joint_pos_rad if pos_rad is None else pos_rad
         self.command.set_powered(True)
-
-
-def wait_for(condition):
-    deadline_s = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline_s, "still waiting"
-        time.sleep(0.002)

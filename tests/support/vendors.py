@@ -5,7 +5,6 @@ pytest again for each, naming the family in GAITD_TEST_FAMILY. Any other run has
 """
 
 import os
-import time
 from pathlib import Path
 
 import pytest
@@ -47,10 +46,3 @@ def shipped(name):
 
 
 VENDOR_ROBOT = pytest.param(small_robot, id=FAMILY)
-
-
-def wait_for(condition):
-    deadline_s = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline_s, "still waiting"
-        time.sleep(0.002)

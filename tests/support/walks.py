@@ -7,7 +7,8 @@ from gaitd.runtime.client import RefusedError
 from gaitd.sim_bridge.emulators.folder import write_robot
 from gaitd.sim_bridge.emulators.rig import Rig
 from gaitd.sim_bridge.world import World
-from tests.support.daemon import daemon, wait_until
+from tests.support.daemon import daemon
+from tests.support.waiting import wait_until
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from gaitd.kernels.errors import InputError
+from gaitd.runtime.atomic import open_atomically
 from gaitd.runtime.recording.folder import list_recordings
 from gaitd.runtime.recording.reader import Recording, is_recording
 from gaitd.runtime.state_dir import RECORDINGS, SERVICE_ROOT, user_root
@@ -43,18 +44,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise InputError(f"{path}: a folder. Give --out the name of a file.")
     if path.exists() and (not path.is_file() or is_recording(path)):
         raise InputError(f"{path}: a recording or a device, which is never overwritten. Give --out another name.")
-    partial = path.with_name(f".gaitd-{os.getpid()}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = partial.open("wb")
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}. Give --out another path.") from None
-    try:
-        with file:
-            yield file
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with contextlib.ExitStack() as stack:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            file = stack.enter_context(open_atomically(path))
+        except OSError as error:
+            raise InputError(f"{path}: cannot be written: {error.strerror}. Give --out another path.") from None
+        yield file
 
 
 def caveats(recording: Recording) -> list[str]:

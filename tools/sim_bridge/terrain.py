@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from gaitd.kernels.errors import InputError
+from gaitd.kernels.wiring import quat_from_rpy
 from gaitd.policies.files import match_name
 
 MAX_BOXES = 16
@@ -27,9 +28,7 @@ class Box(NamedTuple):
 
     @property
     def quat_wxyz(self) -> tuple[float, float, float, float]:
-        cos_yaw, sin_yaw = math.cos(self.yaw_rad / 2), math.sin(self.yaw_rad / 2)
-        cos_pitch, sin_pitch = math.cos(self.pitch_rad / 2), math.sin(self.pitch_rad / 2)
-        return cos_yaw * cos_pitch, -sin_yaw * sin_pitch, cos_yaw * sin_pitch, sin_yaw * cos_pitch
+        return quat_from_rpy(0.0, self.pitch_rad, self.yaw_rad)
 
 
 def _slab(face_m: float, depth_m: float, height_m: float) -> Box:

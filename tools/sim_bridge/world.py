@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gaitd.kernels.body import ActuatorError, Tracked
 from gaitd.kernels.errors import RunError
-from gaitd.kernels.state import JointCommand, RobotState
+from gaitd.kernels.state import JointCommand, RobotState, roll_pitch_yaw
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.harness import Harness, add_harness
 from gaitd.sim_bridge.model import build_spec, torso_of
@@ -109,8 +109,7 @@ class World:
 
     @property
     def heading_rad(self) -> float:
-        w, x, y, z = self.torso_qpos[3:].tolist()
-        return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+        return float(roll_pitch_yaw(self.torso_qpos[3:])[2])
 
     @property
     def tilt_rad(self) -> float:

@@ -14,7 +14,8 @@ from gaitd.kernels.body import ActuatorError
 from gaitd.kernels.state import JointCommand
 from gaitd.kernels.wiring import Readings
 from tests.support.rigs import Loop, driver_for, emulated
-from tests.support.vendors import VENDOR_ROBOT, small_robot, wait_for
+from tests.support.vendors import VENDOR_ROBOT, small_robot
+from tests.support.waiting import wait_until
 
 
 class NotedLink(Link):
@@ -75,7 +76,7 @@ def power(loop, rig):
 def test_a_stalled_loop_finds_the_robot_safe_and_must_reset(rig):
     with Loop(rig.robot) as loop:
         power(loop, rig)
-        wait_for(lambda: not stiff(rig).any())
+        wait_until(lambda: not stiff(rig).any())
         loop.until(lambda: (loop.state.joint_error == ActuatorError.TIMED_OUT).all())
         loop.tick(10)
         assert not stiff(rig).any()
@@ -103,7 +104,7 @@ def test_the_stop_hook_makes_the_robot_safe_after_everything_was_killed(rig):
         os.kill(loop.driver.devices[0].bridge_pid, signal.SIGKILL)
     assert stiff(rig).all() or rig.robot.buses["robot"].protocol == "hebi"
     driver_for(rig.robot).make_safe()
-    wait_for(lambda: not stiff(rig).any())
+    wait_until(lambda: not stiff(rig).any())
 
 
 def test_the_bridge_ignores_the_signals_on_which_the_daemon_lowers_the_robot(rig):

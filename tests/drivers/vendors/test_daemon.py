@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from tests.support.daemon import wait_until
-from tests.support.vendors import FAMILY, shipped, wait_for
+from tests.support.vendors import FAMILY, shipped
+from tests.support.waiting import wait_until
 from tests.support.walks import running, stand_once_fit, walk
 
 # The robot file, the network, the speed asked for, and the speed that it reaches without a driver.
@@ -35,7 +35,7 @@ def seconds_to_safe_state(rig, process, signal_number):
     assert powered(rig)
     sent_s = time.monotonic()
     process.send_signal(signal_number)
-    wait_for(lambda: not powered(rig))
+    wait_until(lambda: not powered(rig))
     return time.monotonic() - sent_s
 
 

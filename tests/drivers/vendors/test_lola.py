@@ -14,7 +14,8 @@ from gaitd.drivers.vendors.lola import FrameParser, LolaLink, encode_answer
 from gaitd.kernels.errors import RunError
 from gaitd.kernels.state import JointCommand, roll_pitch_yaw
 from tests.support.rigs import Loop, emulated
-from tests.support.vendors import shipped, wait_for
+from tests.support.vendors import shipped
+from tests.support.waiting import wait_until
 
 # Readings of a NAO slumped forward on its knees, from Berlin United's NaoTH (Apache-2.0).
 POSITION = [
@@ -149,7 +150,7 @@ def test_frames_are_answered_at_lolas_pace_whatever_the_tick_does():
     with emulated(shipped("nao-lola")) as rig, Loop(rig.robot):
         lola = rig.buses["robot"]
         answers = lola.answers
-        wait_for(lambda: lola.answers > answers + 20)  # without a single tick
+        wait_until(lambda: lola.answers > answers + 20)  # without a single tick
         assert lola.answers <= lola.frames
 
 

@@ -11,7 +11,8 @@ from gaitd.runtime.recording.folder import list_recordings
 from gaitd.runtime.recording.format import Gap
 from gaitd.runtime.recording.reader import Recording
 from gaitd.runtime.recording.testing import assert_replays
-from tests.support.daemon import daemon, quick_hexapod, wait_until
+from tests.support.daemon import daemon, quick_hexapod
+from tests.support.waiting import wait_until
 
 
 def files_of(running):

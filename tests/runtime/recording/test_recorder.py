@@ -1,6 +1,5 @@
 import os
 import threading
-import time
 
 import msgspec
 import pytest
@@ -17,6 +16,7 @@ from gaitd.runtime.recording.testing import assert_replays
 from gaitd.runtime.recording.writer import Writer
 from gaitd.runtime.setup import encode_setup
 from tests.support.recordings import small_setup, toured
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -33,13 +33,6 @@ def flush_each_tick(monkeypatch):
 def feed(recorder, ticks):
     for tick in ticks:
         recorder.append(msgspec.msgpack.encode(tick), tick)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def events_in(folder):

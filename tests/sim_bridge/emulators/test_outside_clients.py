@@ -19,7 +19,8 @@ from msgspec.structs import replace
 from gaitd.kernels.wiring import quat_from_rpy
 from gaitd.sim_bridge.emulators.plant import Bench
 from tests.support.emulate import emulate
-from tests.support.rigs import emulated, small_robot, wait_for
+from tests.support.rigs import emulated, small_robot
+from tests.support.waiting import wait_until
 
 IDS = [1, 4]  # the hexapod's front yaw joints, which rest at 60 degrees
 REST_STEPS = 2048 + 4096 / 6
@@ -88,14 +89,14 @@ def test_feetechs_sdk(port_of):
         assert [reader.getData(i, 56, 2) for i in IDS] == pytest.approx([REST_STEPS] * 2, abs=30)
         assert sdk.SyncWritePosEx(7, 2200, 1000, 0)
         assert sdk.groupSyncWrite.txPacket() == 0
-        wait_for(lambda: abs(sdk.ReadPos(7)[0] - 2200) < 30)
+        wait_until(lambda: abs(sdk.ReadPos(7)[0] - 2200) < 30)
 
 
 def test_rustypot_on_feetech(port_of):
     client = rustypot.Sts3215PyController(port_of("feetech"), 1_000_000, 5)
     assert client.sync_read_present_position(IDS) == pytest.approx([math.pi / 3] * 2, abs=0.05)
     client.sync_write_goal_position([10], [-0.2])
-    wait_for(lambda: abs(client.sync_read_present_position([10])[0] + 0.2) < 0.05)
+    wait_until(lambda: abs(client.sync_read_present_position([10])[0] + 0.2) < 0.05)
 
 
 def slcan(rig):
@@ -110,7 +111,7 @@ def test_damiao_motor_over_python_cans_slcan():
         bus.recv(5)
         motor.send_raw(motor.encode_cmd_msg(pos=0.7, vel=0, torq=0, kp=20, kd=1))
         bus.recv(5)
-        wait_for(lambda: rig.body.state.joint_pos_rad[0] > 0.5)
+        wait_until(lambda: rig.body.state.joint_pos_rad[0] > 0.5)
         assert (truth.command.kp[0], truth.command.kd[0]) == pytest.approx((20, 1), rel=0.01)
         motor.request_motor_feedback()
         state = motor.decode_sensor_feedback(bytes(bus.recv(5).data))
@@ -135,7 +136,7 @@ def test_robstrides_sdk_over_python_cans_slcan():
             sdk.enable("hip")
             sdk.write_operation_frame("hip", position=0.7, kp=20, kd=1)
             sdk.read_operation_frame("hip")
-            wait_for(lambda: rig.body.state.joint_pos_rad[0] > 0.5)
+            wait_until(lambda: rig.body.state.joint_pos_rad[0] > 0.5)
             assert (truth.command.kp[0], truth.command.kd[0]) == pytest.approx((20, 1), rel=0.01)
             sdk.write_operation_frame("hip", position=0.7, kp=20, kd=1)
             assert sdk.read_operation_frame("hip") == pytest.approx((0.7, -2, 0.5, 30), abs=0.003)
@@ -153,8 +154,8 @@ def test_the_witmotion_package():
             rig.body.step(0)
         imu = witmotion.IMU(rig.robot.imu.port, 230_400)
         try:
-            wait_for(lambda: imu.get_angular_velocity() and imu.get_angular_velocity()[0] and imu.get_angle()[0])
-            wait_for(lambda: np.allclose(np.radians(imu.get_angle()), (0.2, -0.4, 1.0), atol=0.001))
+            wait_until(lambda: imu.get_angular_velocity() and imu.get_angular_velocity()[0] and imu.get_angle()[0])
+            wait_until(lambda: np.allclose(np.radians(imu.get_angle()), (0.2, -0.4, 1.0), atol=0.001))
             assert np.radians(imu.get_angular_velocity()) == pytest.approx((1, -2, 0.5), abs=0.001)
         finally:
             imu.close()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gaitd.cli.main import main
 from gaitd.runtime.robot import SHIPPED, load_robot
-from tests.support.daemon import wait_until
+from tests.support.waiting import wait_until
 from tests.support.walks import running, stand_once_fit, walk
 
 

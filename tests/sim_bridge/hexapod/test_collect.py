@@ -20,8 +20,9 @@ from gaitd.sim_bridge.hexapod.presets import DEFAULT
 from gaitd.sim_bridge.hexapod.scoring import End
 from gaitd.sim_bridge.lockstep import Lockstep
 from tests.support import graphs
-from tests.support.daemon import daemon, quick_hexapod, wait_until
+from tests.support.daemon import daemon, quick_hexapod
 from tests.support.hexapod import action, prefer, write_policy
+from tests.support.waiting import wait_until
 
 
 def lifting_policy(folder):

@@ -1,8 +1,6 @@
 """Write a calibration into a robot file, keeping its comments, layout and line ends."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from gaitd.cli.bringup.calibration import Calibration
 from gaitd.drivers.config import BuiltinImu
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.policies.files import read_text
+from gaitd.runtime.atomic import write_atomically
 from gaitd.runtime.robot import Robot, parse_robot
 
 
@@ -40,7 +39,7 @@ def save_calibration(path: Path, calibration: Calibration) -> None:
     edited = tomlkit.dumps(document)
     if parse_robot(edited, path) != _calibrated(parse_robot(text, path), calibration):
         raise RunError(f"{path}: its layout could not be edited safely, so it is unchanged. Enter the values by hand.")
-    _replace_file(path.resolve(), edited.replace("\n", "\r\n") if "\r\n" in text else edited)
+    write_atomically(path.resolve(), (edited.replace("\n", "\r\n") if "\r\n" in text else edited).encode())
 
 
 def _calibrated(robot: Robot, calibration: Calibration) -> Robot:
@@ -71,16 +70,3 @@ def _child(table: Any, key: str, make: Callable[[], object]) -> Any:
 
 def _set(table: Any, key: str, value: object) -> None:
     table[_as_typed(table, key)] = value
-
-
-def _replace_file(path: Path, text: str) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
-        partial = Path(folder) / path.name
-        with partial.open("wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        shutil.copymode(path, partial)
-        if os.geteuid() == 0:  # under sudo, the file stays its owner's
-            os.chown(partial, path.stat().st_uid, path.stat().st_gid)
-        partial.replace(path)

@@ -12,6 +12,7 @@ from gaitd.policies.importers.settings import Settings, parse_settings
 from gaitd.policies.importers.sources import POLICY, ROBOT, translate
 from gaitd.policies.manifest import PolicyJoint
 from gaitd.policies.manifest_text import to_toml
+from gaitd.runtime.atomic import write_atomically
 from gaitd.runtime.robot import load_robot, shipped_robots
 
 DEFAULT_BIPED = "t1"
@@ -128,8 +129,6 @@ def _write(out: Path, files: dict[str, bytes], force: bool) -> None:
     try:
         for name, data in changed.items():
             (out / name).parent.mkdir(parents=True, exist_ok=True)
-            partial = out / f"{name}.partial"
-            partial.write_bytes(data)
-            partial.replace(out / name)
+            write_atomically(out / name, data)
     except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}. Choose another --out.") from None
+        raise InputError(f"{out / name}: {error.strerror}. Choose another --out.") from None

@@ -6,12 +6,10 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import msgspec
-import tomlkit
 
 from gaitd.kernels.errors import InputError
+from gaitd.policies.manifest_text import document, plain
+from gaitd.runtime.atomic import write_atomically
 from gaitd.runtime.robot import Robot
 
 ROBOT_FILE = "robot.toml"
@@ -47,13 +45,5 @@ def _is_ours(entry: Path) -> bool:
 
 def write_robot(robot: Robot, folder: Path) -> Path:
     """The file appears whole, so a script may wait for it."""
-    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
-        file.write(HEADER + tomlkit.dumps(_without_none(msgspec.to_builtins(robot))).encode())
-    Path(file.name).chmod(0o644)
-    return Path(file.name).replace(folder / ROBOT_FILE)
-
-
-def _without_none(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_none(item) for key, item in value.items() if item is not None}
-    return [_without_none(item) for item in value] if isinstance(value, list | tuple) else value
+    write_atomically(path := folder / ROBOT_FILE, HEADER + document(plain(robot)).encode())
+    return path

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from gaitd.kernels.adaptation import Adapter
 from gaitd.kernels.hexapod_body import AdaptationSettings, GaitSettings
 from gaitd.kernels.limiter import Limiter
-from gaitd.kernels.state import Gait, Intent, JointCommand, RobotState
+from gaitd.kernels.state import Gait, Intent, JointCommand, RobotState, roll_pitch_yaw
 from gaitd.policies.base import Ports
 from gaitd.policies.hexapod import PERIOD_S, build_cpg, check_gait
 from gaitd.runtime.robot import Robot
@@ -158,9 +158,9 @@ class Courses:
     def _measure(self) -> NDArray[np.bool_]:
         """Fill the state as the sensors would. Returns which robots have tipped over."""
         state, torso = self.state, self._qpos[:, self._torso : self._torso + 7]
-        w, x, y, z = torso[:, 3:].T
+        _, x, y, _ = torso[:, 3:].T
         state.position_world_m, state.quat_wxyz = torso[:, :3], torso[:, 3:]
-        state.heading_world_rad = np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+        state.heading_world_rad = roll_pitch_yaw(state.quat_wxyz)[:, 2]
         state.gyro_body_rad_s = self._qvel[:, self._torso_dof + 3 : self._torso_dof + 6]
         state.joint_pos_rad, state.joint_vel_rad_s = self._qpos[:, self._qpos_index], self._qvel[:, self._qvel_index]
         state.joint_torque_nm = self._torque

@@ -16,6 +16,7 @@ from gaitd.kernels.adaptation import FEATURES
 from gaitd.kernels.errors import InputError
 from gaitd.policies.files import read_bytes
 from gaitd.policies.hexapod import N_ACTIONS
+from gaitd.runtime.atomic import open_atomically
 from gaitd.sim_bridge.hexapod.scoring import End, Floats
 
 FORMAT_VERSION = 1
@@ -39,10 +40,9 @@ class Episode(NamedTuple):
 def save_episode(folder: Path, episode: Episode) -> Path:
     """Names sort by time, and never clash between collectors that share a folder."""
     path = folder / f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(6)}.npz"
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as file:
+    with open_atomically(path) as file:
         np.savez_compressed(file, version=FORMAT_VERSION, **episode._asdict())
-    return partial.replace(path)
+    return path
 
 
 def find_episodes(places: Iterable[Path]) -> list[Path]:

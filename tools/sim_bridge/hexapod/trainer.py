@@ -17,6 +17,7 @@ from gaitd.kernels.hexapod_body import Sensing
 from gaitd.policies.bundle import digest
 from gaitd.policies.hexapod_manifest import HexapodManifest
 from gaitd.policies.manifest_text import to_toml
+from gaitd.runtime.atomic import write_atomically
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.hexapod.actors import Actors, GuidedActors, PaperActors
 from gaitd.sim_bridge.hexapod.courses import Courses
@@ -26,7 +27,7 @@ from gaitd.sim_bridge.hexapod.networks import export_network
 from gaitd.sim_bridge.hexapod.offline import load_collected
 from gaitd.sim_bridge.hexapod.presets import PAPER, Preset
 from gaitd.sim_bridge.hexapod.replay import Replay, decision_dtype
-from gaitd.sim_bridge.training.checkpoints import load_checkpoint, open_run, save_checkpoint, write_atomically
+from gaitd.sim_bridge.training.checkpoints import load_checkpoint, open_run, save_checkpoint
 from gaitd.sim_bridge.training.curves import Curves
 from gaitd.sim_bridge.training.progress import Progress
 from gaitd.sim_bridge.training.seeds import child_seed, seed_everything

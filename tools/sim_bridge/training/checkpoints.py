@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -14,6 +13,7 @@ from msgspec.msgpack import Ext
 
 from gaitd.kernels.errors import InputError
 from gaitd.policies.files import read_bytes
+from gaitd.runtime.atomic import write_atomically
 
 FORMAT_VERSION = 1
 FILE_NAME = "checkpoint.msgpack"
@@ -26,16 +26,6 @@ class Envelope(msgspec.Struct):
     version: int
     trainer: str
     state: msgspec.Raw
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """After a crash or a power cut, `path` holds either all of its old content or all of the new."""
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def save_checkpoint(folder: Path, trainer: str, state: Mapping[str, object]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gaitd.sim_bridge.training.checkpoints import write_atomically
+from gaitd.runtime.atomic import write_atomically
 
 PANEL_WIDTH, PANEL_HEIGHT, COLUMNS = 420, 220, 2
 PLOT_LEFT, PLOT_TOP, PLOT_WIDTH, PLOT_HEIGHT = 70, 30, 330, 160
