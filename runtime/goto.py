@@ -67,6 +67,7 @@ class Approach:
         self._ranges, self._motion = velocity_ranges, motion
         self._aim_m, self._aim_rad = goal.place_m, goal.yaw_rad
         self._last_s: float | None = None
+        self._stalled_s = self._still_s = 0.0
         self._begin_walk()
 
     def steer(self, time_s: float, pose: Pose, status: Status) -> Request | None:

@@ -67,7 +67,8 @@ def run(args: Namespace, robot: Robot) -> Outcome:
     columns = []
     with pool.processes(args.workers) as executor:
         for subject in subjects:
-            examiner, figures = evaluate.Examiner(subject, top, args.seed, executor), {}
+            examiner = evaluate.Examiner(subject, top, args.seed, executor)
+            figures: evaluate.Figures = {}
             for test in filter(args.tests.__contains__, TESTS):
                 print(f"{subject.setup.bundle.name}: {test}", flush=True)
                 figures |= getattr(examiner, test)()

@@ -2,7 +2,7 @@
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gaitd.kernels.state import Gait, Intent, JointCommand, RobotState
 from gaitd.policies.base import Ports
@@ -14,7 +14,7 @@ from gaitd.sim_bridge.humanoid.body import Body, Floats
 LAYOUT = Layout(frequency_offset=True)
 INPUTS, OUTPUTS = LAYOUT.widths
 # A mirror swaps the legs, which is half a cycle of the clock.
-MIRROR_SIGNS = {
+MIRROR_SIGNS: dict[str, ArrayLike] = {
     "gravity": (1, -1, 1),
     "gyro": (-1, 1, -1),
     "command": (1, -1, -1),

@@ -40,6 +40,8 @@ def processes(count: int | None) -> Iterator[ProcessPoolExecutor]:
     executor = _spawn(min(count or count_cores(), count_cores()))
     try:
         yield executor
+    except BrokenProcessPool:
+        raise RunError("a worker process died. Check the machine's memory, and run it again.") from None
     finally:
         executor.shutdown(cancel_futures=True)
 

@@ -16,8 +16,8 @@ import ray
 CONNECT_S = 5.0
 
 
-def connect(address: str) -> int:
-    """Join the cluster whose head is at HOST:PORT, and return how many of its cores are free."""
+def connect(address: str, workers: int | None) -> int:
+    """Join the cluster whose head is at HOST:PORT. Returns `workers`, or else how many of its cores are free."""
     host, _, port = address.strip().rpartition(":")
     if not (host and port.isdecimal() and 0 < int(port) < 65536) or "/" in host:
         raise InputError(f"--ray {address}: not HOST:PORT. Give the address that `ray start --head` printed.")
@@ -26,7 +26,11 @@ def connect(address: str) -> int:
         ray.init(address=f"{host}:{port}", logging_level="error", log_to_driver=False)
     except (OSError, RuntimeError) as error:
         raise RunError(f"cannot join a Ray cluster at {address}: {error}. Check it with `ray status`.") from None
-    return int(ray.available_resources().get("CPU", 0))
+    free = int(ray.available_resources().get("CPU", 0))
+    if (workers or 1) > free:  # the surplus would wait for a core for ever
+        ray.shutdown()
+        raise RunError(f"the Ray cluster has {free} free cores. Free some, or give fewer --workers.")
+    return workers or free
 
 
 class RayPool:

@@ -19,7 +19,7 @@ TASK = {
     "crouch": -60.0,
     "foot_tilt": -1.5,
     "foot_yaw": -1.0,
-    "feet_close": -60.0,
+    "feet_close": -150.0,
     "feet_wide": -3.0,
     "frequency": -0.3,
     "slouch": -1.0,

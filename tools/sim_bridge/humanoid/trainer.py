@@ -58,6 +58,7 @@ class Run(msgspec.Struct, kw_only=True):
     seed: int
     steps: int | None
     minutes: float | None
+    model: str | None = None  # the name of the file given as --model
     steps_done: int = 0
     seconds_done: float = 0.0
     push_strength: float = 0.0
@@ -97,8 +98,13 @@ def train(robot: Robot, options: Options) -> dict[str, object]:
     with contextlib.closing(_start_pool(jobs, options)) as pool, progress:
         pool.request(learner.actor())
         while not (progress.finished and figures):
-            pool.request(learner.actor())  # the workers go straight on to this while the learner has their last
-            rollouts = pool.results()
+            try:
+                pool.request(learner.actor())  # the workers go straight on to this while the learner has their last
+                rollouts = pool.results()
+            except RunError:
+                if figures:
+                    save()
+                raise
             figures = {name: float(np.mean([part.figures[name] for part in rollouts])) for name in rollouts[0].figures}
             figures |= learner.learn(rollouts, max(0.0, (progress.fraction - SETTLE_FROM) / (1 - SETTLE_FROM)))
             if not all(map(math.isfinite, figures.values())):
@@ -128,7 +134,8 @@ def _open(body: Body, options: Options) -> Run:
     if (options.envs or 0) > MAX_ENVS or (options.workers or 0) > MAX_WORKERS:
         raise InputError(f"the limits are --envs {MAX_ENVS} and --workers {MAX_WORKERS}. Give less.")
     name, signs = body.robot.name, body.mirror_signs.tolist()
-    run = Run(robot=name, mirror_signs=signs, seed=options.seed, steps=DEFAULT_STEPS, minutes=None)
+    model = options.model.name if options.model else None
+    run = Run(robot=name, mirror_signs=signs, seed=options.seed, steps=DEFAULT_STEPS, minutes=None, model=model)
     if options.start_from:
         other = _as_run(load_checkpoint(options.start_from, TRAINER), options.start_from)
         if other.mirror_signs != signs:
@@ -141,6 +148,9 @@ def _open(body: Body, options: Options) -> Run:
         run = _as_run(state, options.out)
         if (run.robot, run.mirror_signs) != (name, signs):
             raise InputError(f"{options.out}: a run for {run.robot}, not {name}. Use --start-from, or change --out.")
+        if run.model != model or options.seed not in (0, run.seed):
+            began = f"--seed {run.seed} and {f'--model {run.model}' if run.model else 'no --model'}"
+            raise InputError(f"{options.out}: this run began with {began}. Give the same, or use --start-from.")
     if options.steps or options.minutes:
         run.steps, run.minutes = options.steps, options.minutes
     if run.steps_done >= (run.steps or math.inf) or run.seconds_done / 60 >= (run.minutes or math.inf):
@@ -174,10 +184,7 @@ def _count_workers(options: Options) -> int:
         return options.workers or count_cores()
     from gaitd.sim_bridge.humanoid import ray_pool
 
-    free = ray_pool.connect(options.ray)
-    if (options.workers or 1) > free:  # the surplus would wait for a core for ever
-        raise RunError(f"the Ray cluster has {free} free cores. Free some, or give fewer --workers.")
-    return options.workers or free
+    return ray_pool.connect(options.ray, options.workers)
 
 
 def _start_pool(jobs: list[Job], options: Options) -> Pool:

@@ -125,7 +125,7 @@ def go_to(subject: Subject, goal: Pose, seed: int) -> Arrival:
     along = goal.place_m / abs(goal.place_m)
     overshoot_m = top_m_s = 0.0
     while not approach.arrived:
-        pose = Pose(*world.position_m[:2].tolist(), world.heading_rad)
+        pose = Pose(world.position_m[0], world.position_m[1], world.heading_rad)
         overshoot_m = max(overshoot_m, ((pose.place_m - goal.place_m) / along).real)
         top_m_s = max(top_m_s, float(sim.controller.ports.intent.velocity_body[0]))
         try:

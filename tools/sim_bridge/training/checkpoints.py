@@ -41,7 +41,7 @@ def load_checkpoint(path: Path, trainer: str) -> dict[str, Any]:
     content = read_bytes(path, MAX_BYTES)
     try:
         envelope = msgspec.msgpack.decode(content, type=Envelope)
-        if envelope.version != FORMAT_VERSION:
+        if envelope.version > FORMAT_VERSION:
             raise InputError(f"{path}: version {envelope.version}, and this gaitd reads {FORMAT_VERSION}. Upgrade it.")
         if envelope.trainer != trainer:
             raise InputError(f"{path}: written by the {envelope.trainer} trainer. Give a {trainer} run's checkpoint.")

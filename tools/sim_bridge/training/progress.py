@@ -41,7 +41,8 @@ class Progress:
             disable=not console.is_terminal,
             refresh_per_second=2,
         )
-        self._task = self._bar.add_task(title, total=1.0, completed=self.fraction, figures="")
+        self._task = self._bar.add_task(title, total=1.0, figures="")
+        self._bar.update(self._task, completed=self.fraction)
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
