@@ -17,7 +17,7 @@ from gaitd.policies.hexapod_manifest import (
     build_hexapod_policy,
 )
 from gaitd.policies.manifest import FORMAT_VERSION, METADATA_KEY, NetworkManifest
-from gaitd.policies.walking import LAYOUTS, walking_assumptions, walking_manifest
+from gaitd.policies.walking import LAYOUTS, layout_of, walking_assumptions, walking_manifest
 
 if TYPE_CHECKING:
     from gaitd.policies.graph import Graph
@@ -105,11 +105,11 @@ def _from_network(name: str, graph: "Graph", anatomy: Anatomy) -> Bundle:
     widths = graph.widths()
     if widths == PAPER_WIDTHS:
         return Bundle(name, PAPER_MANIFEST, graph.to_bytes(), PAPER_ASSUMPTIONS)
-    if widths not in LAYOUTS:
-        known = ", ".join(f"{inputs} -> {outputs}" for inputs, outputs in sorted([PAPER_WIDTHS, *LAYOUTS]))
+    if (layout := layout_of(graph)) is None:
+        paper, *walking = (f"{inputs} -> {outputs}" for inputs, outputs in (PAPER_WIDTHS, *sorted(LAYOUTS)))
+        kind = "recurrent network" if len(graph.inputs) > 1 else "network"
         raise InputError(
-            f"{name}: a network with {widths[0]} inputs and {widths[1]} outputs needs a manifest. Run `gaitd import`, "
-            f"or write one. Those that load without are {known}."
+            f"{name}: a {kind} with {widths[0]} inputs and {widths[1]} outputs needs a manifest. Run `gaitd import`, "
+            f"or write one. Those that load without are {paper} and, if not recurrent, {', '.join(walking)}."
         )
-    layout = LAYOUTS[widths]
     return Bundle(name, walking_manifest(anatomy, layout, name), graph.to_bytes(), walking_assumptions(anatomy, layout))

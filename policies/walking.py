@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import TYPE_CHECKING
 
 from gaitd.kernels.errors import InputError
 from gaitd.policies.base import Anatomy
 from gaitd.policies.manifest import FORMAT_VERSION, Action, Clock, Commands, NetworkManifest, PolicyJoint, Term
+
+if TYPE_CHECKING:
+    from gaitd.policies.graph import Graph
 
 BALL_SCALE = (0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 1.0, 1.0, 0.1, 1.0, 1.0)
 COMMANDS = Commands(forward_m_s=(-1.0, 1.0), left_m_s=(-0.5, 0.5), yaw_rad_s=(-1.0, 1.0))
@@ -24,6 +28,11 @@ class Layout:
 
 
 LAYOUTS = {layout.widths: layout for layout in (Layout(*flags) for flags in product((False, True), repeat=3))}
+
+
+def layout_of(graph: "Graph") -> Layout | None:
+    """None of the family is recurrent, and other trainers' recurrent networks share its widths."""
+    return LAYOUTS.get(graph.widths()) if len(graph.inputs) == 1 else None
 
 
 def walking_manifest(anatomy: Anatomy, layout: Layout, network: str | None = None) -> NetworkManifest:

@@ -20,7 +20,7 @@ from gaitd.policies.importers.job import Job
 from gaitd.policies.manifest import METADATA_KEY, Example, Manifest, NetworkManifest
 from gaitd.policies.network import NetworkPolicy
 from gaitd.policies.plan import Plan
-from gaitd.policies.walking import LAYOUTS, walking_assumptions, walking_manifest
+from gaitd.policies.walking import layout_of, walking_assumptions, walking_manifest
 
 NETWORK, POLICY, ROBOT = "policy.onnx", "policy.toml", "robot.toml"  # what an import writes
 # In a folder given as SOURCE, the first of these that is there. Letter case is ignored.
@@ -149,16 +149,16 @@ def _from_metadata(
         return "mjlab", mjlab.translate(job, graph), None
     if "dof_names" in graph.metadata:
         return "holosoma", holosoma.translate(job, graph), None
-    widths = graph.widths()
-    if widths not in LAYOUTS or len(graph.inputs) > 1:  # other trainers' recurrent networks share these widths
+    if (layout := layout_of(graph)) is None:
+        widths = graph.widths()
         raise job.refuse(
             f"nothing in it says what its {widths[0]} inputs and {widths[1]} outputs mean. Give the folder that holds "
             "its deploy.yaml or IO_descriptors.yaml, or write a manifest (docs/policies.md) and import that."
         )
     anatomy = find_biped()
-    for assumption in walking_assumptions(anatomy, LAYOUTS[widths]):
+    for assumption in walking_assumptions(anatomy, layout):
         job.assume(assumption)
-    return "B-Human or Booster", walking_manifest(anatomy, LAYOUTS[widths], str(job.source)), anatomy
+    return "B-Human or Booster", walking_manifest(anatomy, layout, str(job.source)), anatomy
 
 
 def _prove(job: Job, manifest: NetworkManifest, network: bytes, anatomy: Anatomy | None) -> NetworkPolicy:

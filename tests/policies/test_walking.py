@@ -99,6 +99,12 @@ def test_a_network_for_another_body_is_refused(tmp_path, robot, widths, message)
         walker(tmp_path, robot, widths[0], [0] * widths[1])
 
 
+def test_a_recurrent_network_of_the_same_widths_needs_a_manifest(tmp_path):
+    (tmp_path / "lstm.onnx").write_bytes(graphs.counter(47, [0] * 12))
+    with pytest.raises(InputError, match=r"recurrent network with 47 inputs .* needs a manifest"):
+        load_bundle(tmp_path / "lstm.onnx", load_robot("t1").anatomy)
+
+
 def test_the_order_of_the_robot_files_joints_changes_no_command(tmp_path):
     (tmp_path / "walk.onnx").write_bytes(graphs.mlp(51, 16, 14, gain=1))
     anatomy, rng = load_robot("t1").anatomy, np.random.default_rng(0)
