@@ -21,9 +21,15 @@ S = TypeVar("S", bound=Section)
 class Loader(yaml.SafeLoader):
     """Exporters dump Python objects. Their tags are read as data, and nothing is imported or called."""
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (LookupError, AttributeError):  # how PyYAML fails on the likes of `!!bool maybe`
+            raise yaml.MarkedYAMLError(problem="the value does not fit its tag", problem_mark=node.start_mark) from None
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode):
                 if key.value.casefold() in seen:
                     raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
@@ -33,7 +39,12 @@ class Loader(yaml.SafeLoader):
     def construct_python(self, tag: str, node: yaml.Node) -> Any:
         if isinstance(node, yaml.SequenceNode) and tag in ("tuple", "object/apply:builtins.slice"):
             items = self.construct_sequence(node, deep=True)
-            return None if items == WHOLE_SLICE else items if tag == "tuple" else f"slice{tuple(items)}"
+            if items == WHOLE_SLICE:
+                return None
+            if tag == "tuple":
+                return items
+            if all(isinstance(item, int | None) for item in items):  # a list's aliases would be spelt out
+                return f"slice{tuple(items)}"
         return f"Python {tag}"
 
 

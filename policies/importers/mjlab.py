@@ -8,6 +8,8 @@ from gaitd.policies.graph import Graph
 from gaitd.policies.importers.job import Job, Table, bounds, uses_clock
 from gaitd.policies.manifest import NetworkManifest
 
+MAX_ENTRIES = 256  # as many joints or terms as a manifest takes
+
 
 def translate(job: Job, graph: Graph) -> NetworkManifest:
     job.start_preset("mjlab")
@@ -82,7 +84,9 @@ def _texts(job: Job, graph: Graph, key: str) -> list[str]:
         raise job.refuse(f"its mjlab metadata lacks {key}. Export it again.")
     # Early versions wrote an inner list as Python prints it.
     text = re.sub(r"[\[(]([^][()]*)[])]", lambda inner: inner[1].replace(",", ";"), graph.metadata[key])
-    return [entry.strip() for entry in text.split(",")]
+    if len(entries := text.split(",")) > MAX_ENTRIES:
+        raise job.refuse(f"{key} has {len(entries)} entries, and the limit is {MAX_ENTRIES}. Export it again.")
+    return [entry.strip() for entry in entries]
 
 
 def _numbers(job: Job, graph: Graph, key: str) -> list[list[float]]:

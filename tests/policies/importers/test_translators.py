@@ -5,6 +5,7 @@ import pytest
 
 from gaitd.kernels.errors import InputError
 from gaitd.kernels.state import Gait
+from gaitd.policies.importers.foreign import read_yaml
 from gaitd.policies.importers.job import Job, ModelJoints
 from gaitd.policies.importers.settings import load_preset, parse_settings
 from gaitd.policies.importers.sources import translate
@@ -143,6 +144,10 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         ("0.02", "!!python/object/apply:math.sqrt [0.0004]", "step_dt"),
         ("commands:", "commands: [", "not valid YAML"),
         ("commands:", BOMB + "commands:", "limit of"),
+        ("0.02", "!!bool maybe", "not valid YAML at line 2: the value does not fit its tag"),
+        ("0.02", '!!float ""', "does not fit its tag"),
+        ("0.02", "!!timestamp noon", "does not fit its tag"),
+        ("0.02", "!!set [1]", "not valid YAML at line 2"),
         ("commands:", "a: &a [*a]\ncommands:", "nested too deeply"),
         ("joint_ids_map", "other", "lacks the joint_ids_map"),
     ],
@@ -151,6 +156,12 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
 def test_a_wrong_deploy_yaml_is_refused(tmp_path, old, new, message):
     with pytest.raises(InputError, match=message):
         imported(write_run(tmp_path, DEPLOY.replace(old, new)), SDK_NAMES)
+
+
+def test_aliases_are_not_spelt_out_inside_a_python_tag(tmp_path):
+    aliases = "".join(f"&a{n + 1} [*a{n}, *a{n}], " for n in range(16))
+    (path := tmp_path / "deploy.yaml").write_text(f"ids: !!python/object/apply:builtins.slice [&a0 [1], {aliases}]")
+    assert len(read_yaml(path)["ids"]) < 1000
 
 
 @pytest.mark.parametrize(
@@ -311,6 +322,7 @@ def test_an_unknown_robot_gets_no_other_robots_preset(tmp_path):
         (MJLAB | {"anchor_body_name": "torso"}, (), "tracks a recorded motion"),
         (MJLAB | {"joint_stiffness": "a,b,c"}, (), "joint_stiffness"),
         (MJLAB | {"observation_terms_scale": "1.000"}, (), "does not fit the 2 observation terms"),
+        (MJLAB | {"joint_names": ",".join(map(str, range(257)))}, (), "257 entries, and the limit is 256"),
         ({"dof_names": "[oops"}, (), "not JSON"),
         (MJLAB, ("kp={kne = 1}",), "Did you mean 'knee'"),
         (MJLAB, ("perod_s=1",), "Did you mean 'period_s'"),
