@@ -47,10 +47,14 @@ def mark_fault(path: Path) -> Path:
 
 
 def prune(folder: Path, keep_bytes: int) -> None:
-    """Remove recordings until the rest fit: the oldest first, and those with a fault last."""
+    """Remove recordings until the rest fit: the oldest first, and those with a fault after the others.
+
+    The newest outlasts old faults. It is the lead-up to whatever comes next, or the record of a crash.
+    """
     sizes = {entry: entry.path.stat().st_size for entry in list_recordings(folder)}
     excess_bytes = sum(sizes.values()) - keep_bytes
-    for entry in sorted(sizes, key=lambda entry: (entry.has_fault, entry.number)):
+    last = {*list(sizes)[-1:], *[entry for entry in sizes if entry.has_fault][-1:]}
+    for entry in sorted(sizes, key=lambda entry: (entry in last, entry.has_fault, entry.number)):
         if excess_bytes <= 0:
             return
         entry.path.unlink(missing_ok=True)

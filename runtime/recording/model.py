@@ -5,6 +5,8 @@ from xml.etree import ElementTree
 
 from msgspec import Struct
 
+from gaitd.policies.files import read_bytes
+
 MAX_XML_BYTES = 4 << 20
 MAX_MESH_BYTES = 8 << 20  # every rotated file repeats them
 MAX_INCLUDES = 64
@@ -24,15 +26,13 @@ def pack_model(path: Path) -> PackedModel | None:
                 return PackedModel(ElementTree.tostring(root, "unicode"), _meshes(root, path.parent))
             place = [child.tag for child in parent].index("include")
             parent[place : place + 1] = list(_parse(path.parent / parent[place].get("file", "")))
-    except (OSError, ValueError, ElementTree.ParseError, RecursionError):
+    except (OSError, ValueError, LookupError, ElementTree.ParseError, RecursionError):
         pass
     return None
 
 
 def _parse(path: Path) -> ElementTree.Element:
-    if not path.is_file() or path.stat().st_size > MAX_XML_BYTES:
-        raise ValueError(path)
-    return ElementTree.parse(path).getroot()
+    return ElementTree.fromstring(read_bytes(path, MAX_XML_BYTES))
 
 
 def _meshes(root: ElementTree.Element, folder: Path) -> dict[str, bytes]:

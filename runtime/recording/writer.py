@@ -1,7 +1,6 @@
 """Write one recording, blocking. `gaitd sim` uses this directly, and the daemon through the recorder's thread."""
 
 import contextlib
-import struct
 import time
 import zlib
 from dataclasses import dataclass
@@ -16,11 +15,13 @@ from gaitd.kernels.errors import InputError
 from gaitd.runtime.controller import Controller
 from gaitd.runtime.messages import Tick
 from gaitd.runtime.recording import format as fmt
+from gaitd.runtime.recording.blocks import clock_s
+from gaitd.runtime.recording.folder import entry_of
 from gaitd.runtime.recording.model import pack_model
+from gaitd.runtime.recording.reader import is_recording
 from gaitd.runtime.setup import decode_setup
 
 CHUNK_BYTES = 256 << 10
-_TIME_S = struct.Struct("<d")  # the first field of a state
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Writer:
         if self._next_index is not None and tick.index != self._next_index:
             self.mark_gap(fmt.Gap(tick.index, tick.index - self._next_index, "the ticks did not reach the recorder"))
         self._next_index = tick.index + 1
-        (time_s,) = _TIME_S.unpack_from(tick.state)
+        time_s = clock_s(tick)
         if self._first_time_s is None:
             self._first_time_s = time_s
         if 0 <= (elapsed_s := time_s - self._first_time_s) < 1e9:  # the wall clock may be stepped, so it is read once
@@ -117,8 +118,10 @@ class Writer:
 
 
 def open_writer(path: Path, setup_bytes: bytes, model: Path | None = None) -> Writer:
-    """A writer for a path that the user typed."""
+    """A writer for a path that the user typed, where it may replace only what an earlier such writer left."""
     try:
+        if path.is_file() and path.stat().st_size and (entry_of(path) or not is_recording(path)):
+            raise InputError(f"{path}: a daemon's recording or another kind of file is there. Choose another path.")
         path.parent.mkdir(parents=True, exist_ok=True)
         return Writer(path, setup_bytes, model)
     except OSError as error:

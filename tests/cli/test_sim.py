@@ -65,3 +65,17 @@ def test_bad_input_exits_with_2(capsys, tmp_path, monkeypatch, words, message):
     (tmp_path / "gone").touch()
     status, result = sim(capsys, "hexapod", "--policy", "static", *words)
     assert status == 2 and message in result["error"]
+
+
+def test_record_replaces_only_an_earlier_simulation(capsys, tmp_path):
+    def record(path):
+        return sim(capsys, "hexapod", "--policy", "static", "--seconds", 0.1, "--record", path)
+
+    (path := tmp_path / "walk.mcap").touch()
+    assert record(path)[0] == record(path)[0] == 0
+    (trained := tmp_path / "policy.onnx").write_bytes(b"a week of training")
+    for kept in (trained, path.rename(tmp_path / "000001-20300101T000000Z-fault.mcap")):
+        before = kept.read_bytes()
+        status, result = record(kept)
+        assert (status, kept.read_bytes()) == (2, before)
+        assert "Choose another path" in result["error"]

@@ -91,12 +91,30 @@ def test_the_folder_stays_within_its_budget_and_keeps_the_fault(start, tmp_path)
     assert (tmp_path / "mine.mcap").exists()
 
 
-def test_recordings_with_a_fault_go_last_and_oldest_first(tmp_path):
+def test_recordings_go_oldest_first_and_those_with_a_fault_after_the_rest_but_for_the_newest(tmp_path):
     for number, mark in enumerate(["-fault", "", "-fault", ""], 1):
         (tmp_path / f"{number:06}-{2030 - number}0101T000000Z{mark}.mcap").write_bytes(bytes(10))
-    for keep_bytes, left in ((30, [1, 3, 4]), (25, [1, 3]), (10, [3])):
+    for keep_bytes, left in ((30, [1, 3, 4]), (25, [3, 4]), (10, [3])):
         prune(tmp_path, keep_bytes)
         assert [entry.number for entry in list_recordings(tmp_path)] == left
+
+
+def test_a_restart_keeps_the_last_run_even_if_old_faults_fill_the_budget(start, tmp_path):
+    for number, mark in enumerate([*["-fault"] * 19, ""], 1):
+        (last_run := tmp_path / f"{number:06}-20300101T000000Z{mark}.mcap").write_bytes(bytes(100_000))
+    recorder = start(budget_bytes=2_000_000)
+    feed(recorder, toured("t1")[:7])
+    recorder.close()
+    assert list_recordings(tmp_path)[0].number > 1
+    assert last_run.exists()
+
+
+def test_a_model_that_cannot_be_packed_does_not_stop_the_recording(start, tmp_path):
+    (model := tmp_path / "robot.xml").write_text('<?xml version="1.0" encoding="ANSI"?><mujoco/>')  # MuJoCo takes it
+    recorder = start(model=model)
+    feed(recorder, toured("t1")[:7])
+    recorder.close()
+    assert (recorder.problem, list(map(len, events_in(tmp_path)))) == (None, [7])
 
 
 def test_a_reader_follows_the_open_file_when_a_fault_renames_it(start):
