@@ -30,7 +30,7 @@ cdef class Actor:
     cdef Scatter[::1] plan
     cdef float[:, ::1] output
 
-    def __init__(self, JointCommand command, plan, output):
+    def __init__(self, JointCommand command not None, plan, output):
         if not (
             command.batch == len(output)
             and 0 <= plan["output"].min() <= plan["output"].max() < output.shape[1]

@@ -8,7 +8,6 @@ from gaitd.kernels.state import Intent, RobotState
 SIGNALS: np.dtype[np.void]
 GATHER: np.dtype[np.void]
 JOINT_SIGNALS: tuple[str, ...]
-MAX_PHASES: int
 
 def signal_starts(n_joints: int, n_outputs: int) -> dict[str, int]: ...
 

@@ -55,7 +55,6 @@ cdef Gather a_gather
 SIGNALS = np.asarray(<Signals[:1]>&a_signals).dtype
 GATHER = np.asarray(<Gather[:1]>&a_gather).dtype
 JOINT_SIGNALS = ("joint_pos", "joint_vel", "joint_torque")
-MAX_PHASES = MOST_PHASES
 
 
 cdef class Clock:
@@ -70,10 +69,10 @@ cdef class Clock:
     cdef double[::1] offsets
 
     def __init__(
-        self, Intent intent, output, *, period_s, frequency_hz, max_offset_hz, offsets, start, double_support,
+        self, Intent intent not None, output, *, period_s, frequency_hz, max_offset_hz, offsets, start, double_support,
         min_command, runs_standing, standing_phase
     ):
-        if len(offsets) > MOST_PHASES or len(output) != intent.batch:
+        if len(offsets) > MOST_PHASES or len(output) != intent.batch or not output.shape[1]:
             raise ValueError("the clock does not fit its buffers")
         self.intent, self.output = intent, output
         self.period_s, self.frequency_hz, self.max_offset_hz = period_s, frequency_hz, max_offset_hz
@@ -143,8 +142,8 @@ cdef class Observer:
     cdef bint fill_with_first, uses_angles, uses_ball
 
     def __init__(
-        self, RobotState state, Intent intent, plan, observation, output, output_bounds, external, Clock clock,
-        bint fill_with_first
+        self, RobotState state not None, Intent intent not None, plan, observation, output, output_bounds, external,
+        Clock clock, bint fill_with_first
     ):
         self.state, self.intent, self.clock, self.fill_with_first = state, intent, clock, fill_with_first
         self.plan = plan.copy()
@@ -156,6 +155,7 @@ cdef class Observer:
         slots = np.concatenate([plan["newest"], plan["newest"] + plan["stride"] * (plan["frames"] - 1)])
         if not (
             state.batch == intent.batch == len(observation) == len(output) == len(external)
+            and (clock is None or clock.intent.batch == state.batch)
             and len(output_bounds) == output.shape[1]
             and plan["frames"].min() >= 1
             and 0 <= slots.min() <= slots.max() < observation.shape[1]

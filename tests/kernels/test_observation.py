@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gaitd.kernels.observation import Observer
-from gaitd.kernels.state import Gait
+from gaitd.kernels.observation import Clock, Observer
+from gaitd.kernels.state import Gait, Intent, RobotState
 from gaitd.kernels.wiring import quat_from_rpy
 from tests.support.policies import small_pipeline
 
@@ -199,3 +199,16 @@ def test_a_plan_cannot_reach_outside_its_buffers(field, value):
     buffers = (pipeline.observation, pipeline.output, pipeline.plan.output_bounds, np.zeros((1, 0)))
     with pytest.raises(ValueError, match="does not fit"):
         Observer(ports.state, ports.intent, plan, *buffers, None, True)
+
+
+def test_a_clock_must_have_an_output_to_read_and_a_row_for_each_robot():
+    pipeline, ports = small_pipeline("gyro")
+    numbers = ("period_s", "frequency_hz", "max_offset_hz", "start", "double_support", "min_command", "standing_phase")
+    settings = dict.fromkeys(numbers, 0.0) | {"offsets": [0.0], "runs_standing": True}
+    with pytest.raises(ValueError, match="does not fit"):
+        Clock(ports.intent, np.zeros((1, 0), np.float32), **settings)
+    clock = Clock(ports.intent, pipeline.output, **settings)
+    observation, output = np.zeros((2, 4, 3), np.float32)
+    buffers = (observation, output, pipeline.plan.output_bounds, np.zeros((4, 0)))
+    with pytest.raises(ValueError, match="does not fit"):
+        Observer(RobotState(3, batch=4), Intent(batch=4), pipeline.plan.gather, *buffers, clock, True)
