@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from gaitd.drivers import checks
 from gaitd.drivers.device import Finding
+from gaitd.drivers.exclusive import try_lock
 from gaitd.drivers.link import Link, SerialLink
 from gaitd.kernels.errors import RunError
 
@@ -30,12 +31,9 @@ class SocketCanLink(Link):
         self._set_up = f"sudo ip link set {port} up txqueuelen {QUEUE_FRAMES} type can bitrate 1000000 restart-ms 100"
 
     def open(self) -> None:
-        # Any number of programs may bind a CAN interface. An abstract name is exclusive, and dies with its process.
-        self._claim = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-        try:
-            self._claim.bind(f"\0gaitd/can/{self.port[:64]}")
-        except OSError:
-            raise RunError(f"{self.port} is in use by gaitd. Stop it, and give each bus a port of its own.") from None
+        self._claim = try_lock(f"can {self.port}")
+        if self._claim is None:
+            raise RunError(f"{self.port} is in use by gaitd. Stop it, and give each bus a port of its own.")
         super().open()
 
     def close(self) -> None:

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from gaitd.kernels.body import Biped, Joint, Tracked
 from gaitd.kernels.hexapod_body import Hexapod
 from gaitd.kernels.state import Intent, JointCommand, RobotState
-
-Range = tuple[float, float]
+from gaitd.policies.manifest import Range
 
 
 @dataclass(frozen=True)

@@ -136,6 +136,9 @@ def _choose(raw: Any, options: tuple[inspect.Type, ...], where: str) -> inspect.
         if not tags:
             raise InputError(f"{where}: missing {field}. Set it to one of: {', '.join(tagged)}.")
         return tagged[match_name(str(tags[0]), tagged, str(field), where)]
-    shapes: dict[type, tuple[type, ...]] = {dict: (inspect.StructType, inspect.DictType), list: (inspect.CollectionType, inspect.TupleType)}
+    shapes: dict[type, tuple[type, ...]] = {
+        dict: (inspect.StructType, inspect.DictType),
+        list: (inspect.CollectionType, inspect.TupleType),
+    }
     wanted = shapes.get(type(raw), (inspect.LiteralType, inspect.IntType))
     return next((option for option in options if isinstance(option, wanted)), inspect.AnyType())

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gaitd.kernels.errors import InputError, RunError
-from gaitd.policies.base import Range
+from gaitd.policies.manifest import Range
 from gaitd.runtime.messages import Request, Status
 from gaitd.runtime.robot import Motion
 from gaitd.runtime.supervisor import IN_PLACE_SHARE

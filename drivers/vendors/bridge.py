@@ -5,7 +5,6 @@ Its standard input is the socket to the control process. It exits with 0 once th
 
 import contextlib
 import gc
-import hashlib
 import os
 import select
 import signal
@@ -18,6 +17,7 @@ from typing import Any
 
 import msgspec
 
+from gaitd.drivers.exclusive import try_lock
 from gaitd.drivers.vendors.bridged import MAX_MESSAGE_BYTES, READY, RECOVER, Job
 from gaitd.drivers.vendors.link import Link
 from gaitd.kernels.body import ActuatorError
@@ -87,12 +87,9 @@ class Bridge:
 
 
 def claim(identity: str) -> socket.socket:
-    """An abstract socket is a lock that needs no folder and ends with its process."""
-    lock = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
     deadline_s = time.monotonic() + CLAIM_TIMEOUT_S
     while time.monotonic() < deadline_s:
-        with contextlib.suppress(OSError):
-            lock.bind(f"\0gaitd-{hashlib.sha256(identity.encode()).hexdigest()}")
+        if lock := try_lock(identity):
             return lock
         time.sleep(0.05)
     raise RunError("the robot is in use by another gaitd program. Stop that one first.")
