@@ -70,8 +70,8 @@ class Score:
 # Prices go by the height of the obstacle. Each has a row for the start of a run and one for its end: a learner that
 # is thrifty from the start settles into scraping at tall planks, and never finds out that stepping up pays.
 OBSTACLE_CM = (5.0, 6.0, 7.0, 9.0, 11.0)
-HEIGHT_PRICE = np.array([(0.03, 0.006, 0.0035, 0.0009, 0.0004), (0.03, 0.006, 0.0035, 0.0017, 0.0012)])  # per cm-step
-DELAY_PRICE_PER_M = np.array([(0, 0, 0, 1.0, 5.0), (0, 0, 0, 0.5, 3.0)])  # of ground lost against the speed asked for
+HEIGHT_PRICE = np.array([(0.03, 0.006, 0.0035, 0.0009, 0.0004), (0.03, 0.006, 0.0035, 0.0015, 0.0008)])  # per cm-step
+DELAY_PRICE_PER_M = np.array([(0, 0, 0, 1.0, 5.0), (0, 0, 0, 0.7, 4.0)])  # of ground lost against the speed asked for
 HIGHEST_PRICE_PER_STEP = 0.02
 PROGRESS_PER_M = 2.5
 STUCK_PENALTY = 9.0
