@@ -5,7 +5,6 @@ from gaitd.kernels.cpg import Cpg
 from gaitd.kernels.hexapod_body import AdaptationSettings
 from gaitd.kernels.state import Rows, _Field
 
-FEATURES: dict[str, tuple[str, ...]]
 PARAMETERS: tuple[str, ...]
 
 class Adapter(Rows):
@@ -25,6 +24,8 @@ class Adapter(Rows):
     def values(self) -> NDArray[np.float32]: ...
     @property
     def parameters(self) -> NDArray[np.float64]: ...
+    @property
+    def senses(self) -> Rows: ...
     @property
     def starting(self) -> bool: ...
     active: _Field

@@ -106,6 +106,7 @@ class AdaptingPolicy(HexapodPolicy):
         self.memory = {
             "cpg": self.cpg.data,
             "adapter": self.adapter.data,
+            "senses": self.adapter.senses.data,
             "observation": self.observation,
             "output": self.output,
             "parameters": self.parameters,

@@ -2,8 +2,8 @@
 
 from msgspec import field
 
-from gaitd.kernels.adaptation import FEATURES
 from gaitd.kernels.errors import InputError
+from gaitd.kernels.gait_senses import FEATURES
 from gaitd.kernels.hexapod_body import AdaptationSettings, GaitSettings
 from gaitd.policies.base import Anatomy, Policy, Ports
 from gaitd.policies.hexapod import N_ACTIONS, AdaptingPolicy, Chooser, HexapodPolicy

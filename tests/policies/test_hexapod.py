@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from msgspec import structs
 
-from gaitd.kernels.adaptation import FEATURES
 from gaitd.kernels.errors import InputError
+from gaitd.kernels.gait_senses import FEATURES
 from gaitd.kernels.state import Gait
 from gaitd.runtime.robot import load_robot
 from tests.support import graphs

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from gaitd.cli.main import main
-from gaitd.kernels.adaptation import FEATURES
 from gaitd.kernels.errors import InputError
+from gaitd.kernels.gait_senses import FEATURES
 from gaitd.runtime.client import RefusedError
 from gaitd.runtime.recording.writer import open_writer
 from gaitd.runtime.setup import encode_setup, load_setup

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from gaitd.kernels.adaptation import FEATURES
 from gaitd.kernels.errors import InputError
+from gaitd.kernels.gait_senses import FEATURES
 from gaitd.kernels.hexapod_body import AdaptationSettings
 from gaitd.runtime.messages import Request
 from gaitd.runtime.setup import load_setup

@@ -127,3 +127,15 @@ def test_bad_arguments_are_refused_and_leave_nothing_behind(tmp_path, capsys, wo
     assert main(["train", "hexapod", "--out", str(tmp_path / "run"), "--json", *words]) == 2
     assert message in json.loads(capsys.readouterr().out)["error"]
     assert not (tmp_path / "run").exists()
+
+
+def test_starting_from_shipped_begins_with_the_shipped_networks_own_weights(tmp_path):
+    words = ["--start-from", "shipped", "--steps", "1", "--robots", "1", "--out", str(tmp_path)]
+    assert main(["train", "hexapod", *words]) == 0
+    outputs = []
+    for name in (tmp_path / "policy.toml", "onboard"):
+        policy, ports = load_policy(name, ROBOT.anatomy)
+        ports.intent.gait, ports.intent.velocity_body = Gait.WALK, (0.08, 0, 0)
+        policy.step()
+        outputs.append(policy.output.copy())
+    assert outputs[0] == pytest.approx(outputs[1]) and outputs[0].any()

@@ -28,7 +28,7 @@ def run(args: Namespace, robot: Robot) -> Outcome:
     import torch
 
     from gaitd.sim_bridge.hexapod.presets import PRESETS
-    from gaitd.sim_bridge.hexapod.trainer import Run, Trainer
+    from gaitd.sim_bridge.hexapod.trainer import SHIPPED_WEIGHTS, Run, Trainer
 
     if args.offline and not args.episodes:
         raise InputError("--offline needs something to learn from. Add --episodes DIR.")
@@ -52,7 +52,7 @@ def run(args: Namespace, robot: Robot) -> Outcome:
         workers=min(args.workers or len(os.sched_getaffinity(0)), MOST_WORKERS),
         device="cuda" if args.device == "cuda" else "cpu",  # a GPU pays only with a large --batch
         resume=args.resume,
-        start_from=args.start_from,
+        start_from=SHIPPED_WEIGHTS if str(args.start_from).lower() == "shipped" else args.start_from,
         curriculum=not args.no_curriculum,
         episodes=args.episodes,
         offline=args.offline,

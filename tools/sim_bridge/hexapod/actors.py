@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gaitd.kernels.adaptation import FEATURES
+from gaitd.kernels.gait_senses import FEATURES
 from gaitd.policies.hexapod import N_ACTIONS
 from gaitd.sim_bridge.hexapod.courses import Course, Courses
 from gaitd.sim_bridge.hexapod.curriculum import Curriculum
@@ -70,7 +70,7 @@ class Actors(ABC):
         self._observe()
         self._rows[ended, self._lengths[ended]] = self._now[ended]
         episodes = []
-        for row in ended:
+        for row in ended.tolist():
             figures = {
                 "reward": score.paper_reward[row],
                 "steps": score.steps[row],

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gaitd.kernels.adaptation import FEATURES
 from gaitd.kernels.errors import InputError
+from gaitd.kernels.gait_senses import FEATURES
 from gaitd.policies.files import read_bytes
 from gaitd.policies.hexapod import N_ACTIONS
 from gaitd.runtime.atomic import open_atomically

@@ -96,6 +96,10 @@ class Learner:
         self._optimiser.load_state_dict(state["optimiser"])
         self.updates = state["updates"]
 
+    def load_weights(self, weights: dict[str, torch.Tensor]) -> None:
+        for part in (self.network, self._target, self.average):
+            part.load_state_dict(weights)
+
     @torch.no_grad()
     def _follow(self, follower: QNetwork, rate: float) -> None:
         for slow, fast in zip(follower.parameters(), self.network.parameters(), strict=True):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from gaitd.kernels.adaptation import FEATURES
+from gaitd.kernels.gait_senses import FEATURES
 from gaitd.kernels.hexapod_body import Sensing
 from gaitd.policies.hexapod import N_ACTIONS
 from gaitd.sim_bridge.training.export import export_onnx

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gaitd.policies.hexapod import PERIOD_S
-from gaitd.sim_bridge.hexapod.scoring import NOMINAL_HEIGHT_CM, SPEED_M_S
+from gaitd.sim_bridge.hexapod.scoring import NOMINAL_HEIGHT_CM, SPEED_M_S, Floats
 
 WINDOW_STEPS = 100
 
@@ -31,7 +31,7 @@ class StallRule:
         self.memory = np.zeros((count, 2 + WINDOW_STEPS // repeat))
         self._repeat = repeat
 
-    def choose(self, height_cm: ArrayLike, shift_cm: ArrayLike, distance_m: ArrayLike) -> NDArray[np.int64]:
+    def choose(self, height_cm: Floats, shift_cm: Floats, distance_m: ArrayLike) -> NDArray[np.int64]:
         goal_height_cm, goal_shift_cm, hold_steps, stall_share, usual_cm = self.settings.T
         age_steps, raised_steps, past_m = self.memory[:, 0], self.memory[:, 1], self.memory[:, 2:]
         slow = np.subtract(distance_m, past_m[:, 0]) < stall_share * SPEED_M_S * PERIOD_S * WINDOW_STEPS

@@ -33,6 +33,7 @@ from gaitd.sim_bridge.training.progress import Progress
 from gaitd.sim_bridge.training.seeds import child_seed, seed_everything
 
 TRAINER = "hexapod"
+SHIPPED_WEIGHTS = Path(__file__).parent / "shipped.msgpack"  # as much of a checkpoint as `start_from` reads
 COARSE_TIMESTEP_S = 0.01  # twice as fast to simulate, and close enough until the last part of a run
 COARSE_SHARE = 0.7
 FINAL_LEARNING_SHARE = 0.05
@@ -210,11 +211,12 @@ class Trainer:
     def _restore(self, saved: dict[str, Any], source: Path, weights_only: bool) -> None:
         if saved["preset"] != self.run.preset.name:
             raise InputError(f"{source}: trained with the {saved['preset']} preset. Add --preset {saved['preset']}.")
-        self.learner.load_state_dict(saved["learner"])
         self.curriculum.level = max(saved["level"], self.curriculum.level)
         self.actors.level_steps = saved["level_steps"]
         if weights_only:
+            self.learner.load_weights(saved["learner"]["average"])
             return
+        self.learner.load_state_dict(saved["learner"])
         self.actors.steps, self._fine_tuning = saved["steps"], saved["fine_tuning"]
         self.curriculum.recent, self.curves = saved["recent"], Curves(saved["curves"])
         self._random.bit_generator.state = saved["random"].bit_generator.state
