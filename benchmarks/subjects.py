@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-
 from gaitd.kernels.state import RobotState
 from gaitd.runtime.messages import Request
 from gaitd.runtime.setup import Setup

@@ -29,6 +29,7 @@ class Cause(IntEnum):
     OVERRUNS = 11
     POSITION_STALE = 12
     VELOCITY_STALE = 13
+    JOINT_MOVING = 14
 
 class Health:
     def __init__(
@@ -42,3 +43,4 @@ class Health:
     cannot_walk: int
     joint: int
     value: float
+    still: bool

@@ -17,14 +17,16 @@ cpdef enum Response:
 
 cpdef enum Cause:
     HEALTHY, TILT, IMU_STALE, IMU_IMPLAUSIBLE, IMU_FROZEN, JOINT_STALE, JOINT_IMPLAUSIBLE, JOINT_FROZEN
-    ACTUATOR, HOT, LOW_VOLTAGE, OVERRUNS, POSITION_STALE, VELOCITY_STALE
+    ACTUATOR, HOT, LOW_VOLTAGE, OVERRUNS, POSITION_STALE, VELOCITY_STALE, JOINT_MOVING
 
 
 cdef double CONFIRM_TICKS = 2  # one sample alone never trips anything
 cdef double FROZEN_TICKS = 25
-cdef double FROZEN_TRAVEL_RAD = 0.2  # a still joint is frozen only if its target moved this far
 cdef double RANGE_MARGIN_RAD = 0.35
 cdef double JUMP_MARGIN_RAD = 0.3
+cdef double UNPOWERED_JUMP_RAD = 0.1
+cdef double STILL_RAD = 0.03  # positions, since velocities are noisy and some networks tremble while they stand
+cdef double STILL_S = 0.5
 cdef double MAX_GYRO_RAD_S = 35  # 2000 degrees a second, the full scale of common gyros
 cdef double MAX_TILT_RATE_RAD_S = 6
 cdef double HOT_S = 0.5
@@ -44,12 +46,14 @@ cdef struct Sensor:
     double target_high_rad
     double hot_s
     double low_voltage_s
+    double still_at_rad
 
 
 cdef struct Totals:
     double tilt_rad
     double tilt_ticks
     double overruns
+    double still_s
 
 
 cdef inline bint within(const double* values, int count, double limit) noexcept:
@@ -73,13 +77,14 @@ cdef class Health:
     cdef double[:, ::1] joint_limits
     cdef Sensor* sensors  # the joints, then the IMU
     cdef Totals* totals
-    cdef double period_s, max_tilt_rad, max_age_s, max_temperature_c, min_voltage_v
+    cdef double period_s, max_tilt_rad, max_age_s, max_temperature_c, min_voltage_v, frozen_travel_rad
     cdef bint powered, stands_on_position, stands_on_velocity, walks_on_position, walks_on_velocity
     cdef readonly object memory
     cdef readonly double elapsed_s  # since the last tick, and never less than a period
     cdef readonly int response, cause, cannot_walk
     cdef readonly Py_ssize_t joint
     cdef readonly double value
+    cdef readonly bint still  # whether the legs have come to rest, so that the robot can do without balancing
 
     def __init__(self, joints, safety, policy, RobotState trusted, JointCommand sent):
         # Losing a joint that the policy does not drive, such as the head, is no reason to drop the robot.
@@ -92,6 +97,7 @@ cdef class Health:
         self.trusted, self.sent, self.period_s = trusted, sent, policy.period_s
         self.max_tilt_rad, self.max_age_s = safety.max_tilt_rad, safety.max_sample_age_s
         self.max_temperature_c, self.min_voltage_v = safety.max_temperature_c, safety.min_voltage_v
+        self.frozen_travel_rad = safety.frozen_travel_rad
         self.stands_on_position = "position" in policy.needs_to_stand
         self.stands_on_velocity = "velocity" in policy.needs_to_stand
         self.walks_on_position = "position" in policy.needs_to_walk
@@ -111,6 +117,7 @@ cdef class Health:
         for j in range(state.n_joints):
             self.check_joint(j, &state.joints(0)[j])
         self.check_tracking(state.body(0))
+        self.check_stillness()
 
     cdef void report(self, int response, int cause, Py_ssize_t joint, double value) noexcept:
         if response > self.response:
@@ -196,6 +203,9 @@ cdef class Health:
         )
         sensor.rejected = present and not plausible
         if present and plausible:
+            # A rise starts from this sample, so it must agree with the one before.
+            if not self.powered and isfinite(age_s) and fabs(raw.pos_rad - joint.pos_rad) > UNPOWERED_JUMP_RAD:
+                self.report(STOP, JOINT_MOVING, j, raw.pos_rad)
             joint[0] = raw[0]
         if self.too_old(sensor, &age_s, present and plausible, raw.age_s):
             if sensor.rejected:
@@ -211,7 +221,7 @@ cdef class Health:
             sensor.target_low_rad = sensor.target_high_rad = target_rad
         sensor.target_low_rad = min(sensor.target_low_rad, target_rad)
         sensor.target_high_rad = max(sensor.target_high_rad, target_rad)
-        if sensor.target_high_rad - sensor.target_low_rad <= FROZEN_TRAVEL_RAD:
+        if sensor.target_high_rad - sensor.target_low_rad <= self.frozen_travel_rad:
             sensor.same_ticks = min(sensor.same_ticks, 2)  # the count starts once the joint should have moved
         elif sensor.same_ticks >= FROZEN_TICKS:
             self.report(if_lost, JOINT_FROZEN, j, FROZEN_TICKS)
@@ -222,6 +232,20 @@ cdef class Health:
         sensor.low_voltage_s = sensor.low_voltage_s + self.period_s if 0 < joint.voltage_v < self.min_voltage_v else 0
         if self.lasted(sensor.low_voltage_s, LOW_VOLTAGE_S):
             self.report(LOWER, LOW_VOLTAGE, j, joint.voltage_v)
+
+    cdef void check_stillness(self) noexcept:
+        cdef JointSample* joints = self.trusted.joints(0)
+        cdef Py_ssize_t j
+        cdef bint moved
+        self.totals.still_s += self.period_s
+        for j in range(self.trusted.n_joints):
+            moved = fabs(joints[j].pos_rad - self.sensors[j].still_at_rad) > STILL_RAD
+            if moved and <int>self.joint_limits[j, 3] == CUT:
+                self.totals.still_s = 0
+        if self.totals.still_s == 0:
+            for j in range(self.trusted.n_joints):
+                self.sensors[j].still_at_rad = joints[j].pos_rad
+        self.still = self.totals.still_s >= STILL_S - 1e-9
 
     cdef void check_tracking(self, Body* raw) noexcept:
         cdef Body* body = self.trusted.body(0)

@@ -16,7 +16,7 @@ cdef class Limiter:
     cdef RobotState state
     cdef JointCommand wanted, sent
     cdef double[:, ::1] limits
-    cdef readonly Py_ssize_t clamped  # targets that the last call changed
+    cdef readonly Py_ssize_t clamped  # joints whose target or gain the last call changed
 
     def __init__(self, joints, double period_s, RobotState state, JointCommand wanted, JointCommand sent):
         rows = []
@@ -70,7 +70,7 @@ cdef class Limiter:
         cdef JointTarget* sent = self.sent.joints(row)
         cdef bint was_powered = self.sent.power(row)[0] != 0
         cdef double* limit
-        cdef double last_rad, target_rad, reach_rad
+        cdef double last_rad, target_rad, lead_rad, kp
         cdef Py_ssize_t j
         for j in range(self.sent.n_joints):
             limit = &self.limits[j, 0]
@@ -78,10 +78,12 @@ cdef class Limiter:
             # A joint that wakes outside its range may come back gradually, but never go further out.
             target_rad = clamp(wanted[j].pos_rad, min(limit[LOW_RAD], last_rad), max(limit[HIGH_RAD], last_rad))
             target_rad = clamp(target_rad, last_rad - limit[STEP_RAD], last_rad + limit[STEP_RAD])
-            reach_rad = limit[TORQUE_NM] / fabs(wanted[j].kp)  # +infinity at a gain of 0 or -0
-            target_rad = clamp(target_rad, measured[j].pos_rad - reach_rad, measured[j].pos_rad + reach_rad)
-            self.clamped += target_rad != wanted[j].pos_rad
-            sent[j] = JointTarget(target_rad, wanted[j].kp, wanted[j].kd)
+            # The gain gives way, not the target: pulled toward a false reading, that would cause the spike it prevents.
+            kp, lead_rad = wanted[j].kp, fabs(target_rad - measured[j].pos_rad)
+            if kp * lead_rad > limit[TORQUE_NM]:
+                kp = limit[TORQUE_NM] / lead_rad
+            self.clamped += target_rad != wanted[j].pos_rad or kp != wanted[j].kp
+            sent[j] = JointTarget(target_rad, kp, wanted[j].kd)
         self.sent.power(row)[0] = 1
 
     cdef void unpower(self, Py_ssize_t row) noexcept:

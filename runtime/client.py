@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 RENEW_S = 0.1
 REPEAT_S = 0.2
 SWAP_TIMEOUT_S = 35.0
+TRANSITION_TIMEOUT_S = 30.0
 _decode_reply = msgspec.msgpack.Decoder(Reply).decode
 _decode_state = msgspec.msgpack.Decoder(State).decode
 
@@ -141,8 +142,8 @@ class Client:
 
     def stop(self, *, wait: bool = True) -> None:
         self._order("stop")
-        while wait and self.status().mode == "Walking":
-            time.sleep(RENEW_S / 2)
+        if wait:
+            self._wait_until(lambda status: status.mode != "Walking", "Standing")
 
     def playdead(self, *, wait: bool = True) -> None:
         self._order("playdead")
@@ -182,13 +183,21 @@ class Client:
         is_file = "." in str(policy) or "/" in str(policy)
         self._order("swap", SWAP_TIMEOUT_S, policy=str(Path(policy).absolute() if is_file else policy))
 
-    def wait_for(self, mode: Mode, timeout_s: float = 30.0) -> DaemonStatus:
+    def wait_for(self, mode: Mode) -> DaemonStatus:
         """Wait until the robot is in `mode` and no longer on its way to or from it."""
-        end_s = time.monotonic() + timeout_s
-        while (status := self.status()).mode != mode or status.transition not in (None, "frozen"):
+        return self._wait_until(lambda status: status.mode == mode and status.transition in (None, "frozen"), mode)
+
+    def _wait_until(self, done: Callable[[DaemonStatus], bool], goal: Mode) -> DaemonStatus:
+        """A robot that got there by falling has not arrived."""
+        end_s = time.monotonic() + TRANSITION_TIMEOUT_S
+        first = status = self.status()
+        while not done(status):
             if status.mode == "PlayDead" or time.monotonic() > end_s:
-                raise RunError(f"the robot is in {status.mode}, not {mode}: {status.fault or status.reason}")
+                raise RunError(f"the robot is in {status.mode}, not {goal}: {status.fault or status.reason}")
             time.sleep(RENEW_S / 2)
+            status = self.status()
+            if status.estop > first.estop or status.fault not in (None, first.fault):
+                raise RunError(f"a fault on the way to {goal}: {status.reason}")
         return status
 
     def states(self, *, latest: bool = False) -> Iterator[State]:

@@ -40,7 +40,11 @@ class Controller:
         self.limiter = Limiter(
             robot.joints.values(), policy.period_s, self.ports.state, self._mover.wanted, self.command
         )
-        of_policy = {"observation": policy.observation, "output": policy.output, "parameters": policy.parameters}
+        of_policy: dict[str, NDArray[Any]] = {
+            "observation": policy.observation,
+            "output": policy.output,
+            "parameters": policy.parameters,
+        }
         self._memory: dict[str, NDArray[Any]] = {
             "trusted": self.ports.state.data,
             "sent": self.command.data,

@@ -17,6 +17,7 @@ _MESSAGES: dict[int, str] = {
     Cause.JOINT_STALE: "{joint}: no sample within {safety.max_sample_age_s:g} s",
     Cause.JOINT_IMPLAUSIBLE: "{joint}: implausible samples (position {value:.2f} rad)",
     Cause.JOINT_FROZEN: "{joint}: frozen, with identical samples while its target moved",
+    Cause.JOINT_MOVING: "{joint}: moving fast, or giving unsteady samples",
     Cause.ACTUATOR: "{joint}: actuator error: {errors}",
     Cause.HOT: "{joint}: too hot at {value:.0f} C, and the limit is {safety.max_temperature_c:g}",
     Cause.LOW_VOLTAGE: "{joint}: low voltage of {value:.1f} V, and the limit is {safety.min_voltage_v:g}",

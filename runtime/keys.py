@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 from zmq.auth.certs import create_certificates, load_certificate
 from zmq.utils import z85
@@ -42,10 +43,20 @@ def make_keys(folder: Path, client: str) -> Path:
     return client_folder
 
 
-def server_keys(folder: Path) -> tuple[bytes, bytes]:
-    """The public and the secret key. A folder that would let nobody in is refused."""
-    keys = _load(folder / "server.key_secret")
-    if not [_load(path, secret=False) for path in (folder / ALLOWED).glob("*.key")]:
+class ServerKeys(NamedTuple):
+    public: bytes
+    secret: bytes
+    allowed: frozenset[bytes]
+
+    def callback(self, domain: str, client_key: bytes) -> bool:
+        """What ZeroMQ's authenticator asks about each connection."""
+        return client_key in self.allowed
+
+
+def read_server_keys(folder: Path) -> ServerKeys:
+    allowed = frozenset(_load(path, secret=False)[0] for path in (folder / ALLOWED).glob("*.key"))
+    keys = ServerKeys(*_load(folder / "server.key_secret"), allowed)
+    if not allowed:
         raise InputError(f"{folder / ALLOWED}: no client is allowed. Run `gaitd keys {folder} --client NAME`.")
     return keys
 

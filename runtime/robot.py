@@ -36,6 +36,7 @@ class Safety(Section, frozen=True, kw_only=True):
     max_sample_age_s: Annotated[float, Meta(gt=0, le=0.5)] = 0.1
     max_temperature_c: Positive = 70.0
     min_voltage_v: NonNegative = 0.0
+    frozen_travel_rad: Positive = 0.2  # a joint with identical samples is frozen once its target has moved this far
 
 
 class Robot(Section, frozen=True, kw_only=True):

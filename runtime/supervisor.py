@@ -11,7 +11,8 @@ from gaitd.runtime.messages import LEASE_S, Ball, Mode, Request, Status, Transit
 from gaitd.runtime.robot import Robot
 
 FREEZE_AFTER_S = 2.0
-STEADY_S = 1.0  # standing still, before lowering
+STEADY_S = 1.0  # of balancing before lowering, in which a push just before would show
+MAX_UNSTEADY_S = 5.0  # waiting for the body to come to rest, before lowering or freezing regardless
 MAX_FINISH_S = 3.0  # for the policy to get its feet down
 REST_S = 0.3  # in the lowered pose, before power goes off
 IN_PLACE_SHARE = 0.1  # of the policy's range: a walk this slow counts as walking in place
@@ -44,7 +45,7 @@ class SupervisorState(Struct):
     in_place_ticks: int | None = None  # None while the walk is faster than that
     ball: Ball | None = None
     penalized: bool = False
-    penalized_ticks: int = 0
+    waited_ticks: int = 0  # standing, in order to lower or to freeze
     going_down: bool = False
     fault: str | None = None
     response: int = 0
@@ -93,8 +94,8 @@ class Supervisor:
             return
         state.response = int(response)
         self._end_walk(cause)
-        if response == Response.LOWER and state.phase != "dead":
-            state.going_down = True
+        if response == Response.LOWER:
+            self._go_down()
         if response == Response.CUT:
             self._power_down()
 
@@ -121,13 +122,12 @@ class Supervisor:
                 self._end_walk("stop requested")
             case "playdead":
                 self._end_walk("playdead requested")
-                state.going_down = state.phase != "dead"
+                self._go_down()
             case "penalize":
                 self._end_walk("penalized")
                 state.penalized = True
             case "unpenalize":
                 state.penalized = False
-                state.penalized_ticks = 0
             case _:
                 return f"unknown request {request.op!r}"
         return None
@@ -202,13 +202,10 @@ class Supervisor:
                 state.reason = "walk requested"
                 state.in_place_ticks = state.in_place_ticks and 0
                 self._enter("walking")
-            case "standing" if state.going_down and self._lasted(STEADY_S):
-                self._enter("lowering")
-            case "standing" if state.penalized:
-                state.penalized_ticks += 1
-                if min(state.penalized_ticks, state.phase_ticks) >= self._ticks(FREEZE_AFTER_S):
-                    state.reason = "penalized"
-                    self._enter("frozen")
+            case "standing" if state.going_down or state.penalized:
+                self._hold_when_steady()
+            case "standing":
+                state.waited_ticks = 0
             case "walking":
                 self._enter("braking")
             case "braking" if state.velocity_reached:
@@ -227,6 +224,18 @@ class Supervisor:
             case "lowering" if self._lasted(motion.lower_s + REST_S):
                 self._power_down()
 
+    def _hold_when_steady(self) -> None:
+        """Both take the policy away, which would drop a robot that is still recovering from a step or a push."""
+        state = self.state
+        state.waited_ticks += 1
+        if not self._health.still and state.waited_ticks < self._ticks(MAX_UNSTEADY_S):
+            return
+        if state.going_down and state.waited_ticks >= self._ticks(STEADY_S):
+            self._enter("lowering")
+        elif state.waited_ticks >= self._ticks(FREEZE_AFTER_S):
+            state.reason = "penalized"
+            self._enter("frozen")
+
     def _in_place_left_s(self) -> float:
         """A client that held the robot on a spot has done the walking in place, and more would only let it drift."""
         needed_s, done_s = self._robot.motion.walk_in_place_s, (self.state.in_place_ticks or 0) * self._policy.period_s
@@ -236,12 +245,17 @@ class Supervisor:
         state = self.state
         state.lease_s, state.velocity, state.ball, state.reason = 0.0, STILL, None, reason
 
+    def _go_down(self) -> None:
+        state = self.state
+        if state.phase != "dead" and not state.going_down:
+            state.going_down, state.waited_ticks = True, 0
+
     def _power_down(self) -> None:
         self.state.going_down = False
         self._enter("dead")
 
     def _enter(self, phase: Phase) -> None:
-        self.state.phase, self.state.phase_ticks = phase, 0
+        self.state.phase, self.state.phase_ticks, self.state.waited_ticks = phase, 0, 0
 
     def _ticks(self, duration_s: float) -> int:
         return round(duration_s / self._policy.period_s)

@@ -9,14 +9,19 @@ import signal
 import sys
 import time
 import traceback
+from pathlib import Path
 
 import msgspec
 
 from gaitd.runtime.gateway.options import STOP_SIGNALS, Descriptors, Options
 from gaitd.runtime.gateway.server import Gateway
+from gaitd.runtime.gateway.sockets import Sockets
 
 HUNG_S = 1.5
 RESTART_PAUSE_S = 0.1
+# After this many short lives in a row the keeper ends too, and the control process then lowers the robot.
+MAX_CRASHES = 3
+SHORT_LIFE_S = 2.0
 
 
 def keep(options: Options, descriptors: Descriptors) -> None:
@@ -24,21 +29,28 @@ def keep(options: Options, descriptors: Descriptors) -> None:
         signal.signal(number, signal.SIG_IGN)
     control = select.poll()
     control.register(descriptors.link, select.POLLHUP)
-    restarted = False
-    while not control.poll(0):
+    keys = None
+    if options.remote:
+        from gaitd.runtime.keys import read_server_keys
+
+        keys = read_server_keys(Path(options.remote.keys_dir))  # once, so that a restart needs no file
+    restarted, crashes = False, 0
+    while not control.poll(0) and crashes < MAX_CRASHES:
+        started_s = time.monotonic()
         heartbeats, heart = os.pipe()
         if (pid := os.fork()) == 0:
             try:
-                Gateway(options, descriptors, heart, restarted).run()
-            except Exception:
-                traceback.print_exc()
-            finally:
+                Gateway(options, descriptors, Sockets(descriptors.listeners, keys), heart, restarted).run()
                 os._exit(0)  # a thread stuck on stderr or a disk must not keep it alive
+            finally:
+                traceback.print_exc()
+                os._exit(1)
         os.close(heart)
         while select.select([heartbeats], [], [], HUNG_S)[0] and os.read(heartbeats, 4096):
             pass
         os.kill(pid, signal.SIGKILL)
-        os.waitpid(pid, 0)
+        crashed = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) != -signal.SIGKILL
+        crashes = crashes + 1 if crashed and time.monotonic() - started_s < SHORT_LIFE_S else 0
         os.close(heartbeats)
         restarted = True
         if not control.poll(0):

@@ -1,5 +1,6 @@
 """Which calls are fresh, and who holds the walk. It has no clock and no I/O."""
 
+import copy
 import math
 import secrets
 from dataclasses import dataclass
@@ -22,7 +23,9 @@ class _Client:
 class Admission:
     """A ticket is the gateway's own time, handed out with every state and reply, so clients need no shared clock."""
 
-    def __init__(self, now_s: float) -> None:
+    def __init__(self, now_s: float, restarted: bool = False) -> None:
+        # A new gateway cannot know whose walk was ended, so it takes up none that is still being renewed.
+        self._stranger = _Client(0, 0.0, now_s, "a restart of the gateway") if restarted else _Client()
         # Random, so that no ticket of an earlier gateway is valid. It stays exact in a double, for JavaScript.
         self._ticket_at_zero = secrets.randbelow(1 << 48)
         self._estop_ticket = self.ticket(now_s)
@@ -45,7 +48,7 @@ class Admission:
             return f"replayed request: seq must be above {client.seq}"
         if client is None and len(self._clients) >= MAX_CLIENTS:
             return f"more than {MAX_CLIENTS} clients at once"
-        client = self._clients[call.client] = self._clients.pop(call.client, _Client())
+        client = self._clients[call.client] = self._clients.pop(call.client, None) or copy.copy(self._stranger)
         client.seq, client.heard_s = call.seq, now_s
         if call.op == "reset" and call.ticket < self._estop_ticket:
             return "old request: it was sent before the emergency stop"

@@ -32,6 +32,8 @@ def read_call(data: bytes) -> Call:
     pose = (*(call.position_world_m or ()), call.heading_world_rad or 0.0, *(call.velocity_body_m_s or ()))
     if call.op == "pose" and not (call.position_world_m or call.velocity_body_m_s):
         raise ValueError("pose needs position_world_m, velocity_body_m_s or both")
+    if (call.position_world_m is None) != (call.heading_world_rad is None):
+        raise ValueError("position_world_m and heading_world_rad go together")
     if not all(map(math.isfinite, pose)):
         raise ValueError("a pose must hold finite numbers")
     if call.op == "walk" and call.velocity is None:

@@ -16,7 +16,7 @@ from gaitd.runtime.gateway.journal import Journal
 from gaitd.runtime.gateway.options import Descriptors, Options
 from gaitd.runtime.gateway.orders import Orders
 from gaitd.runtime.gateway.publisher import Publisher
-from gaitd.runtime.gateway.sockets import Socket, open_sockets
+from gaitd.runtime.gateway.sockets import Socket, Sockets, waiting_calls
 from gaitd.runtime.messages import Request, Tick
 from gaitd.runtime.recording.recorder import Recorder
 from gaitd.runtime.setup import decode_setup
@@ -30,15 +30,16 @@ _decode_tick = msgspec.msgpack.Decoder(Tick).decode
 
 
 class Gateway:
-    def __init__(self, options: Options, descriptors: Descriptors, heart_fd: int, restarted: bool) -> None:
+    def __init__(
+        self, options: Options, descriptors: Descriptors, sockets: Sockets, heart_fd: int, restarted: bool
+    ) -> None:
         self._options, self._heart_fd, self._restarted = options, heart_fd, restarted
         self._control = socket.socket(fileno=descriptors.link)
         self._control.setblocking(False)
         self._buffer = bytearray(link.MAX_REPORT_BYTES)
         self._journal = Journal()
-        self._context: zmq.Context[Socket] = zmq.Context()
-        self._routers, self._publishers = open_sockets(self._context, descriptors, options.remote)
-        self._admission = Admission(time.monotonic())
+        self._sockets = sockets
+        self._admission = Admission(time.monotonic(), restarted)
         self._orders = Orders(self._control, descriptors.estop, first_id=time.monotonic_ns())
         self._publisher: Publisher | None = None
         self._recorder: Recorder | None = None
@@ -59,11 +60,12 @@ class Gateway:
                 ready = dict(poller.poll(int(HEARTBEAT_S * 1000)))
                 if self._control.fileno() in ready and self._read_reports() and not serving:
                     serving = True  # calls wait in their sockets until there is a tick to answer them from
-                    for router in self._routers:
+                    for router in self._sockets.routers:
                         poller.register(router, zmq.POLLIN)
-                for router in self._routers:
+                for router in self._sockets.routers:
                     if router in ready:
-                        self._read_calls(router)
+                        for envelope, data in waiting_calls(router, CALLS_PER_TURN):
+                            self._serve(router, envelope, data)
                 now_s = time.monotonic()
                 self._orders.advance(now_s)
                 if self._tracking_changed and now_s - tracked_s >= TRACKING_PERIOD_S:
@@ -125,7 +127,7 @@ class Gateway:
         record, ticket = bytes(report.tick), self._admission.ticket(time.monotonic())
         tick = _decode_tick(record)
         state = link.encode(publisher.state(tick, record, report.missed_ticks, ticket))
-        for publishing in self._publishers:
+        for publishing in self._sockets.publishers:
             publishing.send(state)
         self._orders.hear(report.answer, tick.status.estop)
         self._journal.note(tick.status, report.closing)
@@ -134,14 +136,6 @@ class Gateway:
             if (problem := self._recorder.problem) != self._recording_problem:
                 self._recording_problem = problem
                 self._journal.say(problem or "recording again")
-
-    def _read_calls(self, router: Socket) -> None:
-        for _ in range(CALLS_PER_TURN):
-            try:
-                *envelope, data = router.recv_multipart(zmq.NOBLOCK)
-            except zmq.Again:
-                return
-            self._serve(router, envelope, data)
 
     def _serve(self, router: Socket, envelope: list[bytes], data: bytes) -> None:
         assert self._publisher is not None
@@ -182,9 +176,9 @@ class Gateway:
             if value and name in measured:
                 return f'the driver supplies the {name}. To stream it, add `streamed = ["{name}"]` to the robot file'
         tracking, self._tracking_changed = self._tracking, True
-        if call.position_world_m:
+        if call.position_world_m and call.heading_world_rad is not None:
             tracking.position_world_m, tracking.position_time_s = call.position_world_m, now_s
-            tracking.heading_world_rad = call.heading_world_rad or 0.0
+            tracking.heading_world_rad = call.heading_world_rad
         if call.velocity_body_m_s:
             tracking.velocity_body_m_s, tracking.velocity_time_s = call.velocity_body_m_s, now_s
         return None

@@ -1,60 +1,59 @@
 """ZeroMQ on the listening sockets that the control process opened."""
 
 import os
-from pathlib import Path
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import zmq
 
-from gaitd.runtime.gateway.options import Descriptors, Remote
 from gaitd.runtime.wire import MAX_REQUEST_BYTES
 
+if TYPE_CHECKING:
+    from gaitd.runtime.keys import ServerKeys
+
 QUEUED_MESSAGES = 100  # for each peer, each way: two seconds of states
-LINGER_MS = 200
+MAX_FRAMES = 3  # the peer's identity, a REQ socket's empty frame, and the call
 DOMAIN = "gaitd"
 Socket = zmq.Socket[bytes]
 
 
-def open_sockets(
-    context: zmq.Context[Socket], descriptors: Descriptors, remote: Remote | None
-) -> tuple[list[Socket], list[Socket]]:
-    """The ROUTER sockets for requests, and the PUB sockets for states."""
-    sockets = []
-    for index, listener in enumerate(descriptors.listeners):
-        socket = context.socket(zmq.PUB if index % 2 else zmq.ROUTER)
+class Sockets:
+    """`listeners` are for requests and for states, and with `keys` the same again over TCP."""
+
+    def __init__(self, listeners: list[int], keys: "ServerKeys | None") -> None:
+        self._context: zmq.Context[Socket] = zmq.Context()
+        if keys:
+            from zmq.auth.thread import ThreadAuthenticator  # it imports asyncio, which a local daemon does without
+
+            self._authenticator = ThreadAuthenticator(self._context)
+            self._authenticator.configure_curve_callback(DOMAIN, keys)
+            self._authenticator.start()
+        kinds = (zmq.ROUTER, zmq.PUB) * 2
+        sockets = [self._open(kinds[at], listener, keys if at >= 2 else None) for at, listener in enumerate(listeners)]
+        self.routers, self.publishers = sockets[0::2], sockets[1::2]
+
+    def _open(self, kind: int, listener: int, keys: "ServerKeys | None") -> Socket:
+        socket = self._context.socket(kind)
         socket.maxmsgsize = MAX_REQUEST_BYTES
         socket.hwm = QUEUED_MESSAGES
-        socket.linger = LINGER_MS
+        if keys:
+            socket.curve_publickey, socket.curve_secretkey, socket.curve_server = keys.public, keys.secret, True
+            socket.zap_domain = DOMAIN.encode()
+            socket.zap_enforce_domain = True  # without an authenticator, nobody gets in
         os.set_blocking(listener, False)
-        socket.setsockopt(zmq.USE_FD, listener)  # so the addresses below only choose the transport
-        if remote and index >= 2:
-            if index == 2:
-                _authenticate(context, Path(remote.keys_dir))
-            _encrypt(socket, Path(remote.keys_dir))
-            socket.bind(f"tcp://127.0.0.1:{remote.port + index % 2}")
-        else:
-            socket.bind(f"ipc://gaitd-{index}")
-        sockets.append(socket)
-    return sockets[0::2], sockets[1::2]
+        socket.setsockopt(zmq.USE_FD, listener)  # so the address only chooses the transport
+        socket.bind("tcp://127.0.0.1:1" if keys else f"ipc://gaitd-{listener}")
+        return socket
 
 
-def _authenticate(context: zmq.Context[Socket], keys_dir: Path) -> None:
-    from zmq.auth.thread import ThreadAuthenticator  # it imports asyncio, which a local daemon does without
-
-    from gaitd.runtime.keys import ALLOWED
-
-    authenticator = ThreadAuthenticator(context)
-    authenticator.configure_curve(DOMAIN, keys_dir / ALLOWED)
-    authenticator.start()
-    _authenticators.append(authenticator)
-
-
-def _encrypt(socket: Socket, keys_dir: Path) -> None:
-    from gaitd.runtime.keys import server_keys
-
-    socket.curve_publickey, socket.curve_secretkey = server_keys(keys_dir)
-    socket.curve_server = True
-    socket.zap_domain = DOMAIN.encode()
-    socket.zap_enforce_domain = True  # without an authenticator, nobody gets in
-
-
-_authenticators: list[object] = []  # one that is collected stops answering
+def waiting_calls(router: Socket, count: int) -> Iterator[tuple[list[bytes], bytes]]:
+    """Up to `count` calls, each with the envelope for its reply. A message in too many frames is dropped."""
+    for _ in range(count):
+        try:
+            frames = [router.recv(zmq.NOBLOCK, copy=False)]
+        except zmq.Again:
+            return
+        while frames[-1].more:
+            frames[MAX_FRAMES:] = [router.recv(copy=False)]
+        if len(frames) <= MAX_FRAMES:
+            yield [frame.bytes for frame in frames[:-1]], frames[-1].bytes

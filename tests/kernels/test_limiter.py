@@ -45,14 +45,10 @@ class Gate:
         (SERVO, 2.3, 2.4, 2.3),  # ... goes no further out, ...
         (SERVO, -1.3, -1.4, -1.3),
         (SERVO, 2.3, 0, 2.2),  # ... and comes back at its top speed
-        (IMPEDANCE, 0.5, 1.2499, 1.2499),
-        (IMPEDANCE, 0.5, 1.25, 1.25),
-        (IMPEDANCE, 0.5, 1.2501, 1.25),
-        (IMPEDANCE, 0.5, -0.2501, -0.25),
         (IMPEDANCE, 1.9, 2.2499, 2.2499),
         (IMPEDANCE, 1.9, 2.2501, 2.25),
         (IMPEDANCE, -0.9, -1.2501, -1.25),
-        (IMPEDANCE, 0, 1e300, 0.75),
+        (IMPEDANCE, 2, 1e300, 2.25),
     ],
 )
 def test_each_limit_just_inside_on_and_outside(joint, measured, asked, sent):
@@ -73,10 +69,19 @@ def test_a_servos_speed_counts_from_its_last_target_while_powered_and_from_its_p
     assert gate.ask(SERVO, 1) == pytest.approx(-0.4)
 
 
-def test_only_an_impedance_joint_has_a_torque_limit():
+@pytest.mark.parametrize(("lead_rad", "kp"), [(0.7499, 40), (0.75, 40), (0.7501, 30 / 0.7501), (-1.5, 20)])
+def test_implied_torque_is_bounded_by_lowering_the_gain(lead_rad, kp):
+    gate = Gate(0.5)
+    assert gate.ask(IMPEDANCE, 0.5 + lead_rad) == 0.5 + lead_rad
+    assert (gate.sent.kp[IMPEDANCE], gate.limiter.clamped) == (pytest.approx(kp, rel=1e-12), kp != 40)
+
+
+def test_a_false_reading_cannot_move_the_target_or_raise_the_torque():
     gate = Gate()
-    gate.wanted.kp = 3000
-    assert (gate.ask(SERVO, 0.1), gate.ask(IMPEDANCE, 0.1)) == pytest.approx((0.1, 0.01))
+    gate.wanted.kp = 450
+    gate.ask(IMPEDANCE, 0)
+    gate.state.joint_pos_rad = 0.5
+    assert (gate.ask(IMPEDANCE, 0), gate.sent.kp.tolist()) == (0, [450, 60])
 
 
 @pytest.mark.parametrize("gain", [0.0, -0.0])
@@ -105,7 +110,7 @@ def test_rows_of_a_batch_are_independent():
     gate.wanted.pos_rad = [[1, 1], [0, math.nan], [-1, 0.1]]
     assert gate.limiter.apply() == 1
     assert gate.sent.data[:, 0].tolist() == [1, 0, 1]
-    np.testing.assert_allclose(gate.sent.pos_rad, [[0.1, 0.75], [0, 0], [-0.1, 0.1]])
+    np.testing.assert_allclose(gate.sent.pos_rad, [[0.1, 1], [0, 0], [-0.1, 0.1]])
     assert gate.limiter.clamped == 3
     gate.limiter.cut()
     assert not gate.sent.data.any()

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -68,6 +69,19 @@ def test_a_policy_is_swapped_only_in_playdead_and_a_bad_one_leaves_the_old(tmp_p
         states = list(itertools.islice(client.states(), 5))
         assert [len(state.output) for state in states] == [9] * 5
         assert [state.seq - states[0].seq for state in states] == [0, 1, 2, 3, 4]
+
+
+def test_a_robot_that_is_dropped_on_its_way_down_has_not_arrived(tmp_path):
+    with daemon(tmp_path, quick_hexapod(tmp_path), "--sim") as running, Client(running.state_dir) as other:
+        running.client.stand()
+
+        def interrupt():
+            wait_until(lambda: other.status().transition == "lowering")
+            other.estop()
+
+        with ThreadPoolExecutor() as pool, pytest.raises(RunError, match="on the way to PlayDead: emergency stop"):
+            pool.submit(interrupt)
+            running.client.playdead()
 
 
 def test_clients_find_a_lone_daemon_wherever_its_folder_is(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import itertools
 import os
 import random
 import resource
@@ -76,6 +77,15 @@ def test_promise_5_a_silent_client_and_then_a_dead_or_hung_gateway_each_end_in_s
         assert (after.reason, after.fault, after.control_pid) == ("the walk's lease ended", None, before.control_pid)
         assert (after.gateway_pid != before.gateway_pid) == (blow is not None)
     assert running.journal.count("was restarted") == 2
+
+
+def test_promise_5_a_gateway_that_keeps_crashing_brings_the_robot_down_gently(running):
+    running.client.stand()
+    with Client(running.state_dir, timeout_s=1) as client, pytest.raises(RunError):
+        for _ in range(10):
+            os.kill(client.status().gateway_pid, signal.SIGUSR1)
+    assert running.process.wait(30) == 1
+    assert "so the robot was lowered" in running.journal
 
 
 def test_promise_5_old_and_replayed_requests_are_refused(running):
@@ -168,11 +178,7 @@ def test_promise_7_a_signal_stops_the_walk_lowers_the_robot_and_ends_on_a_safe_c
         assert running.process.wait(30) == 0
         assert f"shutting down ({number.name})" in running.journal
     ticks = recorded(running.state_dir)
-    labels = [
-        tick.status.label
-        for tick, then in zip(ticks, ticks[1:], strict=False)
-        if tick.status.label != then.status.label
-    ]
+    labels = [tick.status.label for tick, then in itertools.pairwise(ticks) if tick.status.label != then.status.label]
     assert labels[-3:] == ["Walking (walking in place)", "Standing", "Standing (lowering)"]
     assert [np.frombuffer(tick.command)[0] for tick in ticks[-2:]] == [1, 0]
 
@@ -254,6 +260,9 @@ def test_promise_9_by_default_only_owner_and_group_get_in_and_messages_have_a_si
             assert not {each.stat().st_ino for each in Path(f"/proc/{pid}/fd").iterdir()} & set(map(int, tcp_inodes))
         with raw_socket(running.state_dir, rcvtimeo=500) as raw, pytest.raises(zmq.Again):
             ask(raw, op="estop", padding="x" * 5000)
+        with raw_socket(running.state_dir, rcvtimeo=500) as raw, pytest.raises(zmq.Again):
+            raw.send_multipart([bytes(4000)] * 100 + [msgpack.packb({"op": "estop"})])
+            raw.recv()
         assert not running.client.status().estop
 
 
@@ -294,5 +303,7 @@ def test_promise_9_tcp_takes_only_allowed_curve_keys(tmp_path):
                 plain.connect(f"tcp://{address}")
                 plain.send(msgpack.packb({"op": "estop"}))
                 assert not plain.poll(300)
-            assert not (status := running.client.status()).estop
+            status = running.client.status()
+            assert not status.estop
+            (keys / "server.key_secret").unlink(missing_ok=True)
             os.kill(status.gateway_pid, signal.SIGKILL)

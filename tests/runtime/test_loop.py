@@ -1,6 +1,7 @@
 """The control loop and its end of the link, on a simulated clock."""
 
 import contextlib
+import itertools
 import os
 import socket
 import time
@@ -88,7 +89,7 @@ def test_promise_8_a_stall_and_a_stepped_wall_clock_give_no_burst_and_misses_are
 
     rig = Rig({5: stall, 20: end})
     times_ns = [time_ns for time_ns, _ in rig.written]
-    assert min(after - before for before, after in zip(times_ns, times_ns[1:], strict=False)) > PERIOD_NS / 2
+    assert min(after - before for before, after in itertools.pairwise(times_ns)) > PERIOD_NS / 2
     assert times_ns[-1] - times_ns[-2] == PERIOD_NS
     assert rig.reports[-1].missed_ticks == missed
     assert rig.ticks[5].late_ns == round(stall_s * 1e9)

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from gaitd.kernels.body import ActuatorError
 from gaitd.runtime.controller import Controller
 from gaitd.runtime.messages import Request
+from gaitd.runtime.setup import load_setup
+from gaitd.sim_bridge.lockstep import Lockstep
 from tests.support import graphs
 from tests.support.limits import CommandJudge
 from tests.support.puppet import Puppet, brisk_setup, tilted
@@ -55,6 +57,14 @@ def test_promise_1_nothing_moves_without_a_fresh_request():
     puppet.step("reset")
     assert puppet.labels(50, "walk", puppet.velocity) == [("PlayDead", 50)]
     assert puppet.stand().labels(50) == [("Standing", 50)]
+
+
+def test_promise_1_a_rise_does_not_start_from_a_glitch():
+    puppet = Puppet().run(3)
+    puppet.spoil = setting("joint_pos_rad", puppet.pos_rad[puppet.leg] - 0.5, puppet.leg)
+    assert "Left_Knee_Pitch: moving fast" in puppet.step("stand")
+    puppet.spoil = None
+    assert puppet.run(1).step("stand") is None
 
 
 def test_promise_1_a_failed_read_blocks_the_rise():
@@ -173,6 +183,33 @@ def test_promise_4_an_encoder_is_frozen_only_if_its_target_moves():
     assert puppet.run(200).status.fault is None
     assert puppet.ticks_until(faulted, "walk", (0.08, 0.0, 0.0)) < 125
     assert puppet.status.fault.startswith("left_front_pitch: frozen")
+
+
+def test_promise_4_a_frozen_encoder_is_found_on_a_stiff_joint_too():
+    puppet = Puppet().stand().run(60)
+    ankle = puppet.names.index("Left_Ankle_Pitch")
+    stuck_rad = puppet.pos_rad[ankle]
+
+    def freeze(state):
+        state.joint_pos_rad[ankle], state.joint_vel_rad_s[ankle] = stuck_rad, 0
+
+    puppet.spoil = freeze
+    puppet.ticks_until(faulted, "playdead")
+    assert puppet.status.fault.startswith("Left_Ankle_Pitch: frozen")
+
+
+@pytest.mark.parametrize("op", ["playdead", "penalize"])
+def test_promise_4_a_humanoid_that_was_just_pushed_is_not_dropped(op):
+    sim = Lockstep(load_setup("t1"), noise=1)
+    sim.rise()
+    sim.run(3)
+    sim.request("penalize")
+    sim.run(1.7)
+    sim.world.push((-0.4, 0, 0))
+    sim.run(0.1)
+    sim.request(op)
+    sim.run(10)
+    assert (sim.world.fell, sim.status.label) == (False, "PlayDead" if op == "playdead" else "Standing (frozen)")
 
 
 def test_promise_4_an_actuator_error_names_the_joint_and_the_cause():

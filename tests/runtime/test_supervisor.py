@@ -19,6 +19,7 @@ PHASES = ["dead", "rising", "standing", "walking", "braking", "stepping", "finis
 class Dials:
     def __init__(self, phase="dead"):
         self.health = SimpleNamespace(elapsed_s=0.02, response=0, cause=0, cannot_walk=0, joint=3, value=0.0)
+        self.health.still = True
         ranges = ((-0.5, 1.0), (-0.6, 0.3), (0.2, 1.0))
         self.policy = SimpleNamespace(period_s=0.02, velocity_ranges=ranges, takes_ball=True, finished=lambda: False)
         self.supervisor = Supervisor(ROBOT, self.policy, self.health)
@@ -186,6 +187,32 @@ def test_freezing_takes_two_seconds_of_both_standing_and_being_penalized():
     dials.send("stand")
     dials.ticks_left()
     assert (dials.state.phase, dials.ticks_left()) == ("standing", 100)
+
+
+@pytest.mark.parametrize(("op", "then"), [("playdead", "lowering"), ("penalize", "frozen")])
+def test_the_policy_keeps_balancing_a_body_that_is_not_still_for_up_to_five_seconds(op, then):
+    patient, calming = Dials("standing"), Dials("standing")
+    for dials in (patient, calming):
+        dials.wait(300)
+        dials.health.still = False
+        dials.send(op)
+    assert (patient.ticks_left(), patient.state.phase) == (249, then)
+    assert calming.wait(150) == "standing"
+    calming.health.still = True
+    assert calming.wait(1) == then
+
+
+def test_lowering_waits_a_second_from_the_first_request_even_while_penalized():
+    dials = Dials("standing")
+    dials.wait(90, "penalize")
+    assert (dials.ticks_left("playdead"), dials.state.phase) == (50, "lowering")
+
+
+def test_a_wait_that_was_called_off_does_not_count():
+    dials = Dials("standing")
+    dials.wait(90, "penalize")
+    dials.send("unpenalize")
+    assert dials.ticks_left("penalize") == 100
 
 
 def test_playdead_steadies_the_robot_before_lowering_and_stand_calls_it_off():

@@ -31,10 +31,8 @@ class CommandJudge:
             return "implied torque"
         if (abs(target_rad - last_rad) > self._step_rad + ROUNDING)[self._servo].any():
             return "speed"
-        # A target may be outside its range only while the joint itself is, or on its way back from there.
-        excess_rad, joint_excess_rad, last_excess_rad = (
-            np.maximum(self._low_rad - each, each - self._high_rad).clip(0)
-            for each in (target_rad, measured_rad, last_rad)
+        # A target may be outside its range only on its way back from where the joint woke.
+        excess_rad, last_excess_rad = (
+            np.maximum(self._low_rad - each, each - self._high_rad).clip(0) for each in (target_rad, last_rad)
         )
-        allowed_rad = np.maximum(last_excess_rad, np.where(self._servo, 0, joint_excess_rad))
-        return "range" if (excess_rad > allowed_rad.clip(0, MAX_WAKING_EXCESS_RAD) + ROUNDING).any() else None
+        return "range" if (excess_rad > last_excess_rad.clip(0, MAX_WAKING_EXCESS_RAD) + ROUNDING).any() else None

@@ -44,6 +44,14 @@ def test_a_restarted_gateway_takes_no_ticket_of_the_last():
     assert "old request" in Admission(door.now_s).admit(door.call("stand"), door.now_s)
 
 
+def test_a_restarted_gateway_takes_up_no_walk_that_was_being_renewed():
+    door = Door()
+    door.admission = Admission(door.now_s - 0.1, restarted=True)
+    assert "restart of the gateway" in door.send("walk", "old")
+    door.now_s += 0.41
+    assert door.send("walk", "new") is None
+
+
 def test_a_reset_written_before_the_estop_is_refused():
     door = Door()
     door.admission.note_estop(door.now_s - 0.1)
@@ -101,7 +109,8 @@ def test_estop_needs_nothing_else_to_be_right(extra):
         ({"op": "walk", "version": 1}, "needs velocity"),
         ({"op": "walk", "version": 1, "velocty": [0, 0, 0]}, "velocty"),
         ({"op": "pose", "version": 1}, "pose needs"),
-        ({"op": "pose", "version": 1, "position_world_m": [0, float("nan"), 0]}, "finite"),
+        ({"op": "pose", "version": 1, "position_world_m": [0, 0, 0]}, "go together"),
+        ({"op": "pose", "version": 1, "velocity_body_m_s": [0, float("nan"), 0]}, "finite"),
     ],
 )
 def test_a_bad_call_is_told_why(call, reason):

@@ -18,6 +18,7 @@ from gaitd.runtime.robot import load_robot
 from gaitd.runtime.wire import State
 
 MAX_TRANSITION_S = 30.0
+PAST_A_PLANK_M = 1.45
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -31,8 +32,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    is_hexapod = load_robot(args.robot).hexapod is not None
-    arguments = [args.robot, "--sim", "--terrain", args.terrain or "flat"]
+    crosses_a_plank = load_robot(args.robot).hexapod is not None and not (args.seconds or args.terrain)
+    arguments = [args.robot, "--sim", "--terrain", args.terrain or ("planks:5" if crosses_a_plank else "flat")]
     for flag, value in (("--policy", args.policy), ("--model", args.model)):
         arguments += [flag, value] if value else []
     with contextlib.ExitStack() as stack:
@@ -44,7 +45,9 @@ def run(args: Namespace) -> Outcome:
             print(f"viewer: {stack.enter_context(viewing(state_dir, args.model))}")
         with Dashboard(client) as dashboard:
             tour = Tour(client, dashboard)
-            tour.take(args.seconds or (8.0 if is_hexapod else 5.0))
+            tour.take(
+                args.seconds or (40.0 if crosses_a_plank else 5.0), PAST_A_PLANK_M if crosses_a_plank else math.inf
+            )
         status = client.status()
     data = {
         "modes": tour.modes,
@@ -77,7 +80,7 @@ class Tour:
         start, now = self._first.position_world_m, self._state.position_world_m
         return math.dist(start[:2], now[:2]) if start and now else 0.0
 
-    def take(self, forward_s: float) -> None:
+    def take(self, forward_s: float, forward_m: float) -> None:
         client = self._client
         forward, _, turn = (high for _, high in client.status().velocity_ranges)
         try:
@@ -85,7 +88,12 @@ class Tour:
             client.stand(wait=False)
             self._wait("", MAX_TRANSITION_S, lambda state: state.mode == "Standing" and not state.transition)
             self._wait("", 0.5)
-            self._wait(f"forward at {forward / 2:.2f} m/s", forward_s, velocity=(forward / 2, 0.0, 0.0))
+            self._wait(
+                f"forward at {forward / 2:.2f} m/s",
+                forward_s,
+                lambda _: self.distance_m >= forward_m,
+                (forward / 2, 0.0, 0.0),
+            )
             self._wait(f"turning at {turn / 2:.2f} rad/s", min(forward_s, 3.0), velocity=(0.0, 0.0, turn / 2))
             client.playdead(wait=False)
             self._wait("", MAX_TRANSITION_S, lambda state: state.mode == "PlayDead")

@@ -5,6 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from gaitd.cli.command import Outcome, add_model, add_policy, add_robot, add_state_dir, number
 from gaitd.kernels.errors import InputError
 from gaitd.runtime.gateway.options import Options, Remote
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from gaitd.runtime.robot import Robot
 
 MIN_RECORDING_MB = 8
+NEVER_RAD = 1000.0
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -50,6 +53,8 @@ def run(args: Namespace) -> Outcome:
         raise InputError("--dry-run is for hardware, and --sim has no motors. Give one of them.")
     if args.recording_mb and not args.recording_mb >= MIN_RECORDING_MB:
         raise InputError(f"--recording-mb: give at least {MIN_RECORDING_MB}, or 0 to record nothing.")
+    if args.dry_run:  # unpowered joints do not follow their targets, and must not be taken for frozen
+        robot = replace(robot, safety=replace(robot.safety, frozen_travel_rad=NEVER_RAD))
     options = Options(
         str((args.state_dir or default_state_dir(robot.name)).absolute()),
         int(min(args.recording_mb, 1e9) * (1 << 20)),
@@ -70,9 +75,9 @@ def _remote(args: Namespace) -> Remote | None:
             "TCP is always encrypted, so --listen and --keys go together. `gaitd keys DIR` makes the keys."
         )
     from gaitd.runtime.client import split_address
-    from gaitd.runtime.keys import server_keys
+    from gaitd.runtime.keys import read_server_keys
 
-    server_keys(args.keys)
+    read_server_keys(args.keys)
     return Remote(*split_address(args.listen), str(args.keys.absolute()))
 
 
