@@ -13,12 +13,13 @@ export OPENBLAS_NUM_THREADS := 1
 demo: .venv/.sim
 	$(BIN)/gaitd demo $(ROBOT)
 
+# One worker more than two cores, since many tests wait on a robot in real time.
 test: .venv/.dev
-	$(BIN)/pytest -n 2 -m "not system"
+	$(BIN)/pytest -n 3 --dist worksteal -m "not system"
 
 # These also need Chromium, systemd-analyze, unshare and the right to make namespaces: see .ci/run.
 test-all: wheel hebi test
-	$(BIN)/pytest -n 2 -m system
+	$(BIN)/pytest -n 3 --dist worksteal -m system
 
 lint: .venv/.dev
 	$(BIN)/ruff check

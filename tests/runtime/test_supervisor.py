@@ -183,7 +183,7 @@ def test_freezing_takes_two_seconds_of_both_standing_and_being_penalized():
         dials.wait(200)
     dials.send("penalize")
     dials.wait(60)
-    dials.send("playdead")
+    assert dials.wait(50, "playdead") == "lowering"
     dials.send("stand")
     dials.ticks_left()
     assert (dials.state.phase, dials.ticks_left()) == ("standing", 100)
