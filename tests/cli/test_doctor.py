@@ -4,6 +4,7 @@ import json
 import math
 from pathlib import Path
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -11,6 +12,8 @@ from gaitd.cli.bringup import checkup
 from gaitd.cli.commands import doctor as command
 from gaitd.cli.main import main
 from gaitd.drivers import checks
+from gaitd.kernels.wiring import quat_from_rpy
+from gaitd.policies.bundle import SHIPPED as POLICIES
 from gaitd.runtime.robot import SHIPPED, load_robot
 from gaitd.sim_bridge.emulators.folder import write_robot
 from gaitd.sim_bridge.world import World
@@ -70,6 +73,27 @@ def test_a_missing_id(doctor, rig):
 def test_an_imu_on_its_side(doctor, rig):
     failures = doctor(rig, imu=replace(rig.robot.imu, mount_rpy_rad=(math.pi / 2, 0, 0)))
     assert list(failures) == ["mounting"] and "90 degrees" in failures["mounting"]
+
+
+def test_a_live_input_that_is_unlike_training_is_named(doctor, tmp_path):
+    manifest = (POLICIES / "nao.toml").read_text()
+    (tmp_path / "nao.onnx").symlink_to(POLICIES / "nao.onnx")
+    (tmp_path / "up.toml").write_text(manifest.replace('"gravity"', '"gravity", scale = -1'))
+    with emulated(hardware("nao-lola")) as rig:
+        state = rig.body.plant.state
+        rig.body.plant.advance = lambda _: setattr(state, "gyro_body_rad_s", np.random.default_rng().normal(0, 1e-3, 3))
+        state.joint_pos_rad = [np.clip(-1, *joint.range_rad) for joint in rig.robot.joints.values()]  # limp, anyhow
+        assert doctor(rig) == {}
+        assert doctor(rig, "--policy", tmp_path / "up.toml")["live inputs"].startswith("gravity is off: gravity[2]")
+        state.quat_wxyz = quat_from_rpy(0, 0.6, 0)
+        assert doctor(rig)["live inputs"].startswith("gravity is off: gravity[0]")
+
+
+def test_a_check_that_cannot_be_made_does_not_count_as_passed(capsys, tmp_path, monkeypatch):
+    monkeypatch.setattr(command, "check_computer", list)
+    assert main(["doctor", str(write_robot(replace(load_robot("t1"), model=None), tmp_path))]) == 0
+    output = capsys.readouterr().out
+    assert "skip policy           walk" in output and "All 1 checks passed" in output
 
 
 def test_a_frozen_imu(doctor, rig):

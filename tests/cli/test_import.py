@@ -73,7 +73,7 @@ def test_a_walking_network_imports_as_it_would_load(tmp_path, capsys, robot, set
 def test_a_shipped_robot_is_recognised_by_its_model(tmp_path, capsys):
     words = (write_onnx(tmp_path, widths=(47, 12)), "--model", model_file(load_robot("k1")), "--out", tmp_path / "out")
     status, result = gaitd(capsys, "import", *words)
-    assert (status, load_robot(tmp_path / "out/robot.toml").joints) == (0, load_robot("k1").joints)
+    assert (status, load_robot(tmp_path / "out/robot.toml").joints) == (1, load_robot("k1").joints)
     assert not result["trial"][0]["ok"]  # a constant is no gait
 
 
@@ -116,12 +116,12 @@ def test_a_robot_file_is_worked_out_from_the_model(tmp_path, capsys):
     source, model = quadruped(tmp_path / "theirs")
     words = ("--model", model, "--set", "max_torque_nm={tail = 3}", "--out", tmp_path / "out")
     status, result = gaitd(capsys, "import", source, *words)
-    assert status == 0
-    assert {finding["check"]: finding["ok"] for finding in result["trial"]} == {
-        "walk": False,
-        "inputs": True,
-        "hold": True,
-    }
+    assert status == 1  # it only stands, but its files are written
+    assert [(finding["check"], finding["ok"], finding["skipped"]) for finding in result["trial"]] == [
+        ("walk", False, False),
+        ("inputs", True, True),
+        ("hold", True, False),
+    ]
     assert any("tail is not the policy's" in assumption for assumption in result["assumptions"])
     shutil.rmtree(tmp_path / "theirs")
     setup = load_setup((tmp_path / "out").rename(tmp_path / "moved") / "robot.toml")

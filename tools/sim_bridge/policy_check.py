@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gaitd.drivers.device import Finding
-from gaitd.policies.graph import Graph
 from gaitd.policies.network import NetworkPolicy
-from gaitd.policies.normaliser import find_normaliser, term_that_is_off
 from gaitd.runtime.messages import Op, Vector
 from gaitd.runtime.setup import Setup
+from gaitd.sim_bridge.input_check import check_walked_inputs
 from gaitd.sim_bridge.lockstep import Lockstep
 
 LEG_S = 2.0
@@ -81,7 +80,7 @@ def check_in_simulation(setup: Setup, model_path: Path | None = None) -> Iterato
     sim.after_step.clear()
     yield _walk_finding(result)
     if isinstance(policy, NetworkPolicy) and seen:
-        yield _inputs_finding(setup, policy, np.array(seen))
+        yield check_walked_inputs(setup, policy, np.array(seen))
     if result.failure is None:
         yield _hold_finding(sim)
 
@@ -119,16 +118,3 @@ def _hold_finding(sim: Lockstep) -> Finding:
     if problem:
         return Finding("hold", "policy", f"in simulation, {problem}", "Correct hold_kp, hold_kd and rest_rad.")
     return Finding("hold", "policy", f"in simulation it stood frozen for {FROZEN_S:g} s, resumed and lowered itself")
-
-
-def _inputs_finding(setup: Setup, policy: NetworkPolicy, observations: NDArray[np.float32]) -> Finding:
-    plan = policy.pipeline.plan
-    graph = Graph(setup.bundle.network or b"", setup.bundle.name)
-    normaliser = find_normaliser(graph, policy.session.input_name, plan.width)
-    if normaliser is None:
-        return Finding("inputs", "policy", "inputs not compared with training: the network holds no mean and spread")
-    if off := term_that_is_off(normaliser, plan.terms, observations):
-        return Finding(
-            "inputs", "policy", off, "Check that term's place among the observations, its scale and its offset."
-        )
-    return Finding("inputs", "policy", f"all {len(plan.terms)} input terms are within their training spread")

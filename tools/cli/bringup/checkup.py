@@ -19,6 +19,7 @@ from gaitd.runtime.controller import Controller
 from gaitd.runtime.preflight import check_fit
 from gaitd.runtime.robot import Robot
 from gaitd.runtime.setup import Setup
+from gaitd.sim_bridge.input_check import Skipped, check_live_inputs
 from gaitd.sim_bridge.process import SimProcessDriver
 
 DEFAULT_PERIOD_S = 0.02
@@ -62,9 +63,9 @@ def check_policy(setup: Setup) -> tuple[Finding, float]:
 def check_walk(setup: Setup, model_path: Path | None) -> Iterator[Finding]:
     """A robot's own computer need not have MuJoCo, so its absence is no failure unless a model was asked for."""
     if not (model_path or setup.robot.model):
-        yield Finding("walk", "policy", "not tried in simulation: give the robot a MuJoCo `model`, or pass --model")
+        yield Skipped("walk", "policy", "not tried in simulation: give the robot a MuJoCo `model`, or pass --model")
     elif not (model_path or importlib.util.find_spec("mujoco")):
-        yield Finding("walk", "policy", "not tried in simulation: install gaitd's `sim` extra")
+        yield Skipped("walk", "policy", "not tried in simulation: install gaitd's `sim` extra")
     else:
         from gaitd.sim_bridge.policy_check import check_in_simulation
 
@@ -74,8 +75,8 @@ def check_walk(setup: Setup, model_path: Path | None) -> Iterator[Finding]:
             yield Finding("walk", "policy", "could not be tried in simulation", str(error))
 
 
-def check_sensors(robot: Robot, period_s: float) -> Iterator[Finding]:
-    """The robot should be upright and still."""
+def check_sensors(robot: Robot, period_s: float, setup: Setup | None) -> Iterator[Finding]:
+    """The robot should be upright and still. `setup` is None unless its policy fits."""
     try:
         with open_probe(robot, period_s) as probe:
             samples = probe.record(SAMPLES)
@@ -84,6 +85,8 @@ def check_sensors(robot: Robot, period_s: float) -> Iterator[Finding]:
         return
     yield from check_imu(samples)
     yield from check_joints(robot, samples)
+    if setup:
+        yield from check_live_inputs(setup, samples)
 
 
 def check_imu(samples: RobotState) -> Iterator[Finding]:

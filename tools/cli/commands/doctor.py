@@ -14,6 +14,7 @@ from gaitd.drivers.device import Finding
 from gaitd.kernels.errors import InputError
 from gaitd.runtime.robot import Robot, load_robot
 from gaitd.runtime.setup import load_setup
+from gaitd.sim_bridge.input_check import Skipped, as_json
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -36,19 +37,20 @@ def run(args: Namespace) -> Outcome:
         findings.append(finding)
         console.print(_row(finding))
     failed = sum(not finding.ok for finding in findings)
+    made = sum(not isinstance(finding, Skipped) for finding in findings)
     if failed:
-        summary = f"{failed} of {len(findings)} checks failed."
+        summary = f"{failed} of {made} checks failed."
     elif robot.buses:
-        summary = f"All {len(findings)} checks passed. Only `gaitd calibrate` can see a flipped joint or a turned IMU."
+        summary = f"All {made} checks passed. Only `gaitd calibrate` can see a flipped joint or a turned IMU."
     else:
-        summary = f"All {len(findings)} checks passed. {robot.name} has no buses, so it runs only with --sim."
-    data = {"failed": failed, "findings": [finding._asdict() | {"ok": finding.ok} for finding in findings]}
+        summary = f"All {made} checks passed. {robot.name} has no buses, so it runs only with --sim."
+    data = {"failed": failed, "findings": [as_json(finding) for finding in findings]}
     return Outcome(data, f"\n{summary}", ok=not failed)
 
 
 def _examine(robot: Robot, policy: str | None, model_path: Path | None) -> Iterator[Finding]:
     yield from check_computer()
-    period_s = DEFAULT_PERIOD_S
+    period_s, fitting = DEFAULT_PERIOD_S, None
     try:
         setup = load_setup(robot, policy)
     except InputError as error:  # the hardware can be checked before there is a policy
@@ -59,6 +61,7 @@ def _examine(robot: Robot, policy: str | None, model_path: Path | None) -> Itera
         for assumption in setup.bundle.assumptions:
             yield Finding("assumed", "policy", assumption)
         if finding.ok:
+            fitting = setup
             yield from check_walk(setup, model_path)
     if not robot.buses:
         return
@@ -66,12 +69,13 @@ def _examine(robot: Robot, policy: str | None, model_path: Path | None) -> Itera
     for finding in build_driver(robot.joints, robot.buses, robot.imu, period_s, dry_run=True).diagnose():
         fixes += [] if finding.ok else [finding.fix]
         yield finding
-    for finding in check_sensors(robot, period_s):
+    for finding in check_sensors(robot, period_s, fitting):
         repeated = any(fix in finding.fix for fix in fixes)
         yield finding._replace(fix="Fix the failures above first.") if repeated else finding
 
 
 def _row(finding: Finding) -> Text:
-    verdict = ("ok  ", "green") if finding.ok else ("FAIL", "bold red")
+    passed = ("skip", "yellow") if isinstance(finding, Skipped) else ("ok  ", "green")
+    verdict = passed if finding.ok else ("FAIL", "bold red")
     row = Text.assemble(verdict, f" {finding.device:<16} {finding.check:<13} {finding.detail}")
     return row if finding.ok else row.append(f"\n     fix: {finding.fix}", "bold")

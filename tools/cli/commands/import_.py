@@ -14,6 +14,7 @@ from gaitd.policies.manifest import PolicyJoint
 from gaitd.policies.manifest_text import to_toml
 from gaitd.runtime.atomic import write_atomically
 from gaitd.runtime.robot import load_robot, shipped_robots
+from gaitd.sim_bridge.input_check import as_json
 
 DEFAULT_BIPED = "t1"
 
@@ -73,22 +74,23 @@ def run(args: Namespace) -> Outcome:
 
     plan, joints = found.policy.pipeline.plan, [_describe(joint) for joint in manifest.joints]
     simulate = [args.out / ROBOT] if facts else [base or "ROBOT", "--policy", args.out / POLICY]
+    passed = all(finding.ok for finding in trial)
     lines = [
         f"{found.trainer} policy: {plan.width} inputs ({plan.widths()}), {manifest.output_width} outputs, "
         f"every {manifest.period_s * 1000:g} ms",
         *(f"assumed: {assumption}" for assumption in job.assumptions),
         *(f"  {joint}" for joint in joints),
-        *(f"{'tried' if finding.ok else 'WARNING'}: {finding.detail}. {finding.fix}".rstrip() for finding in trial),
+        *(f"{'tried' if finding.ok else 'FAILED'}: {finding.detail}. {finding.fix}".rstrip() for finding in trial),
         f"wrote {' and '.join(str(args.out / name) for name in (POLICY, ROBOT) if name in files)}",
-        f"next: gaitd sim {shlex.join(map(str, simulate))}",
+        f"next: {'gaitd sim' if passed else 'correct them, then gaitd doctor'} {shlex.join(map(str, simulate))}",
     ]
     data = {
         "trainer": found.trainer,
         "assumptions": job.assumptions + joints,
-        "trial": [finding._asdict() | {"ok": finding.ok} for finding in trial],
+        "trial": [as_json(finding) for finding in trial],
         "files": sorted(str(args.out / name) for name in files),
     }
-    return Outcome(data, "\n".join(lines))
+    return Outcome(data, "\n".join(lines), ok=passed)
 
 
 def _shipped_biped(job: Job) -> str:
