@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from gaitd.cli.hil import stage
-from gaitd.cli.hil.script import playable, requests_of
+from gaitd.cli.hil.script import carried, playable, requests_of
 from gaitd.cli.main import main
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.runtime.messages import Request
@@ -21,13 +21,21 @@ def wired(name, hardware):
     return replace(setup, robot=replace(robot, motion=setup.robot.motion))
 
 
-def record(path, setup, walk_s, fault=False):
+def overload(state):
+    state.joint_error[-1] = 2
+
+
+def silence(state):
+    state.imu_age_s = state.joint_age_s = 1.0
+
+
+def record(path, setup, walk_s, fault=None):
     ticks = []
     sim = small_sim(setup, ticks.append, noise=1)
     sim.rise()
     sim.run(walk_s, Request("walk", (0.08, 0.0, 0.1)))
     if fault:
-        sim.before_step.append(lambda sim: sim.state.joint_error.__setitem__(-1, 2))
+        sim.before_step.append(lambda sim: fault(sim.state))
         sim.run(0.8)
     return Recording(write(path, setup, ticks))
 
@@ -44,7 +52,7 @@ def play(recording, setup=None):
 
 def test_a_walk_and_a_fault_reach_a_servo_bus_within_one_step(tmp_path):
     setup = load_setup(wired("hexapod", "hexapod-dynamixel").robot, "static")
-    verdict = play(record(tmp_path / "a.mcap", setup, 1.0, fault=True))
+    verdict = play(record(tmp_path / "a.mcap", setup, 1.0, fault=overload))
     assert verdict.first_difference is None
     assert verdict.ticks > 80 and 0.3 < verdict.worst_steps <= 1
     # The rise starts from a rounded pose, and the command is rounded again.
@@ -60,6 +68,20 @@ def test_a_network_reaches_a_can_bus_and_a_changed_gain_is_found_there(tmp_path)
     found = play(recording, replace(setup, robot=replace(setup.robot, joints=joints))).first_difference
     assert found.field == "bus.Left_Knee_Pitch.kd"
     assert found.replayed == pytest.approx(found.recorded * 0.99, rel=1e-3)
+
+
+@pytest.mark.parametrize(("name", "hardware"), [("hexapod", "hexapod-damiao"), ("nao", "nao-lola")])
+def test_a_silent_robot_is_played(tmp_path, name, hardware):
+    verdict = play(record(tmp_path / "a.mcap", wired(name, hardware), 0.2, fault=silence))
+    assert (verdict.first_difference, verdict.stopped_early) == (None, None)
+
+
+def test_play_stops_before_an_error_that_the_protocol_cannot_carry(tmp_path):
+    setup = wired("nao", "nao-lola")
+    whole = playable(record(tmp_path / "a.mcap", setup, 0.2, fault=overload))
+    script, why = carried(whole, setup.robot)
+    assert len(script.ticks) == len(whole.ticks) - 40
+    assert why == f"before tick {script.ticks[-1].index + 1}: an error of RHand cannot be played over lola"
 
 
 def test_a_wiring_mistake_between_daemon_and_bus_is_found(tmp_path, monkeypatch):

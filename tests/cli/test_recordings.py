@@ -211,7 +211,8 @@ def test_no_command_overwrites_a_recording(gaitd, log, tmp_path):
 def test_a_file_cut_before_its_first_tick_says_so(gaitd, log):
     log.write_bytes(log.read_bytes()[:9000])
     Path("run.csv").write_text("kept")
-    assert gaitd("replay", log)[1]["ticks"] == 0
+    status, result = gaitd("replay", log)
+    assert (status, result["ticks"], result["identical"]) == (1, 0, False)
     for command in ("report", "export"):
         status, result = gaitd(command, log)
         assert (status, "ends before its first tick" in result["error"]) == (2, True)

@@ -47,6 +47,7 @@ def configure(parser: ArgumentParser) -> None:
         faults.add_argument(f"--{name}", metavar="JOINT", action="append", default=[], help=f"its motor {what}")
     faults.add_argument("--starve-watchdogs", action="store_true", help="the motors' timeouts expire despite traffic")
     faults.add_argument("--frozen-imu", action="store_true", help="the IMU repeats its last sample")
+    faults.add_argument("--silent-imu", action="store_true", help="the IMU sends nothing")
     faults.add_argument("--after", metavar="S", type=positive, default=0.0, help="begin the faults after this long")
 
 
@@ -64,7 +65,7 @@ def run(args: Namespace) -> Outcome:
     from gaitd.sim_bridge.world import World
 
     robot = _load(args.robot)
-    planted = {name: getattr(args, name) for name in (*SHARES, "starve_watchdogs", "frozen_imu")}
+    planted = {name: getattr(args, name) for name in (*SHARES, "starve_watchdogs", "frozen_imu", "silent_imu")}
     for name in JOINT_FAULTS:
         planted[name] = {match_name(joint, robot.joints, "joint", f"--{name}") for joint in getattr(args, name)}
     if args.model:
@@ -88,6 +89,7 @@ def run(args: Namespace) -> Outcome:
                     replug.clear()
                     plugged = not plugged
                     rig.set_plugged(plugged)
+                    print("Plugged in again." if plugged else "Unplugged every bus.", flush=True)
             time.sleep(WATCH_EVERY_S)
         path.unlink(missing_ok=True)  # its ports are about to go
         if not rig.alive:

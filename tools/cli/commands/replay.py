@@ -53,6 +53,7 @@ def run(args: Namespace) -> Outcome:
             result = replay(recording, setup, args.tolerance, writer.append)
     else:
         result = replay(recording, setup, args.tolerance)
+    result.identical &= result.ticks > 0
     data = {"log": str(recording.path), **msgspec.to_builtins(result)}
     return Outcome(data, _describe(recording, result), ok=result.identical)
 
@@ -68,6 +69,8 @@ def _emulate(recording: Recording, setup: Setup | None) -> Outcome:
         f"played {verdict.played_ticks:,} ticks; {verdict.unjudged_ticks:,} fell on a power switch or a stall",
         f"largest distance from the recorded targets: {verdict.from_recorded_rad:.2g} rad",
     ]
+    if verdict.stopped_early:
+        lines.append(f"stopped early, {verdict.stopped_early}")
     if verdict.late_requests or verdict.missed_ticks:
         lines.append(
             f"this machine was busy: {verdict.late_requests} late requests, {verdict.missed_ticks} missed ticks"

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from gaitd.cli.hil.resolution import ATTITUDE_STEP_RAD, GYRO_STEP_RAD_S, joint_steps
 from gaitd.cli.hil.script import Player
 from gaitd.drivers.config import SerialImu
+from gaitd.drivers.vendors.booster import BLEND_S
 from gaitd.kernels.state import RobotState, roll_pitch_yaw
 from gaitd.runtime.controller import Controller
 from gaitd.runtime.messages import Tick
@@ -33,6 +34,7 @@ class Verdict(Struct):
     identical: bool = True
     first_difference: Difference | None = None
     played_ticks: int = 0
+    stopped_early: str | None = None  # before something that the protocol cannot carry
     unjudged_ticks: int = 0  # power was switching, or this machine stalled
     late_requests: int = 0
     missed_ticks: int = 0
@@ -46,6 +48,7 @@ class Judge:
         self._controller, self._state = Controller(recorded), RobotState(len(robot.joints))
         self._steps = joint_steps(robot)
         self._fuses_attitude = isinstance(robot.imu, SerialImu) and robot.imu.orientation != "device"
+        self._switch_s = SETTLE_S + BLEND_S * any(bus.protocol == "booster" for bus in robot.buses.values())
         self._heard_s, self._steps_s = np.array([time_s for time_s, _ in player.heard]), np.array(player.steps_s)
         self._verdict = Verdict(played_ticks=len(script.ticks))
         self._switched_s = self._agreed_s = player.start_s
@@ -67,7 +70,7 @@ class Judge:
                 self._switched_s = time_s
             self._check_mode(tick, row, time_s)
             was_late = max(tick.late_ns, following.late_ns) > self._period_s * 1e9 / 4
-            if was_late or time_s < self._switched_s + SETTLE_S or self._stalled(time_s):
+            if was_late or time_s < self._switched_s + self._switch_s or self._stalled(time_s):
                 verdict.unjudged_ticks += 1
                 continue
             verdict.ticks += 1
@@ -109,7 +112,8 @@ class Judge:
         first, last = self._heard_s.searchsorted([time_s, time_s + 1.5 * self._period_s])
         heard = np.array([targets for _, targets in self._player.heard[max(first - 1, 0) : last]])
         if not command.powered:
-            self._match(row, [f"bus.{joint}.kp" for joint in joints], np.zeros(len(joints)), heard[:, 1], 1e-9)
+            names = [f"bus.{joint}.kp" for joint in joints]
+            self._match(row, names, np.zeros(len(joints)), heard[:, 1], np.where(working, 1e-9, np.inf))
             return
         allowed = np.where(working, self._steps[:3], np.inf)
         allowed[0] += (command.kd * self._steps[5] + self._steps[6]) / 2 / np.maximum(command.kp, 1e-9)

@@ -5,7 +5,10 @@ import math
 import time
 
 import numpy as np
+from numpy.typing import NDArray
 
+from gaitd.drivers.assembly import joints_by_bus
+from gaitd.drivers.config import SerialImu
 from gaitd.kernels.body import ActuatorError
 from gaitd.kernels.errors import InputError
 from gaitd.kernels.state import JointCommand, RobotState
@@ -13,11 +16,13 @@ from gaitd.runtime.messages import LEASE_S, Request, Tick
 from gaitd.runtime.recording.blocks import Block, clock_s
 from gaitd.runtime.recording.reader import Recording
 from gaitd.runtime.recording.signals import Array
+from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.emulators.base import Faults
 
 MAX_SECONDS = 600
 LEAD_IN_S = 1.0
 SILENT_PERIODS = 1.5  # a sample this old is played as a motor that does not answer
+WITHOUT_ERRORS = ("booster", "lola", "hebi")  # protocols over which an emulated motor cannot report one
 
 
 def playable(recording: Recording) -> Block:
@@ -33,13 +38,40 @@ def playable(recording: Recording) -> Block:
         is_idle = tick.status.mode == "PlayDead" and not tick.status.fault
         run = [*run[-round(LEAD_IN_S / header.period_s) :], tick] if is_idle else []
     else:
-        raise InputError(f"{recording.path}: it never leaves PlayDead by a request. Play the run's first file.")
+        raise InputError(
+            f"{recording.path}: it never leaves PlayDead by a request. Play a file in which the robot rises."
+        )
     for tick in itertools.islice(ticks, round(MAX_SECONDS / header.period_s)):
         if tick.index != run[-1].index + 1:
             break
         run.append(tick)
     # The recorded clock is only for messages: the daemon under test keeps its own, one sample to a tick.
     return Block(header, run, None, np.array([clock_s(tick) for tick in run]) - clock_s(next(recording.ticks())))
+
+
+def carried(script: Block, robot: Robot) -> tuple[Block, str | None]:
+    """The script up to the first thing that the robot's protocols have no way to say, and what that is."""
+    joints, names = script.state["joints"], script.header.joints
+    silent_alone = _silent(script, joints["age_s"]) & ~_silent(script, script.state["body"]["imu_age_s"])[:, None]
+    ends = []
+    for bus, on_bus in joints_by_bus(robot.joints, robot.buses).items():
+        protocol = robot.buses[bus].protocol
+        unsaid = {"an error": joints["error"] != 0} if protocol in WITHOUT_ERRORS else {}
+        unsaid |= {"the silence": silent_alone} if protocol == "lola" else {}
+        for what, where in unsaid.items():
+            for row, column in np.argwhere(where & np.isin(names, list(on_bus)))[:1]:
+                ends.append((row, f"{what} of {names[column]} cannot be played over {protocol}"))
+    if not ends:
+        return script, None
+    row, why = min(ends)
+    if not any(tick.request for tick in script.ticks[:row]):
+        raise InputError(f"{why}, and it comes before the first request. Play another recording.")
+    cut = Block(script.header, script.ticks[:row], None, script.time_s[:row])
+    return cut, f"before tick {script.ticks[row].index}: {why}"
+
+
+def _silent(script: Block, age_s: Array) -> NDArray[np.bool_]:
+    return ~(age_s <= SILENT_PERIODS * script.header.period_s)
 
 
 def requests_of(script: Block) -> list[tuple[int, Request]]:
@@ -57,14 +89,17 @@ def requests_of(script: Block) -> list[tuple[int, Request]]:
 class Player:
     """A plant whose sensors follow the script, and which notes what its motors are told."""
 
-    def __init__(self, script: Block) -> None:
+    def __init__(self, script: Block, robot: Robot) -> None:
         self.faults = Faults()
         self.start_s = math.inf  # on the monotonic clock: the daemon's tick that is to read row 0
         self.heard: list[tuple[float, Array]] = []  # each change of the motors' targets and gains
         self.steps_s: list[float] = []
         self._states, self._period_s = script.array("state"), script.header.period_s
         joints, self._names = script.state["joints"], np.array(script.header.joints)
-        self.silent = ~(joints["age_s"] <= SILENT_PERIODS * self._period_s)
+        self.silent = _silent(script, joints["age_s"])
+        self._silent_imu = _silent(script, script.state["body"]["imu_age_s"])
+        if not isinstance(robot.imu, SerialImu):  # it shares its messages with the joints
+            self.silent |= self._silent_imu[:, None]
         self.errors = np.nan_to_num(joints["error"]).clip(0, 1 << 30).astype(int)
         self._row = -1
 
@@ -92,5 +127,6 @@ class Player:
         if not waiting:
             hot = self.errors[row] & ActuatorError.OVERHEATED.value != 0
             self.faults.silent = set(self._names[self.silent[row]])
+            self.faults.silent_imu = bool(self._silent_imu[row])
             self.faults.overheated = set(self._names[hot])
             self.faults.overloaded = set(self._names[(self.errors[row] != 0) & ~hot])

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gaitd.cli.hil.judge import Judge, Verdict
-from gaitd.cli.hil.script import Player, playable, requests_of
+from gaitd.cli.hil.script import Player, carried, playable, requests_of
 from gaitd.cli.launch import launch
 from gaitd.kernels.body import Tracked
 from gaitd.kernels.errors import InputError, RunError
@@ -36,11 +36,11 @@ def play_through_emulators(recording: Recording, setup: Setup | None = None) -> 
     setup = setup or recording.setup
     if not setup.robot.buses:
         raise InputError(f"robot {setup.robot.name} has no buses to emulate. Pass --robot with a file that has them.")
-    script = playable(recording)
+    script, stopped_early = carried(playable(recording), setup.robot)
     if (offline := replay(recording)).first_difference:  # the judge relies on this controller
         return Verdict(offline.ticks, False, offline.first_difference)
     streamed = tuple(sorted(Controller(setup).policy.needs_to_walk))
-    robot, player = replace(setup.robot, streamed=streamed, model=None, policy=None), Player(script)
+    robot, player = replace(setup.robot, streamed=streamed, model=None, policy=None), Player(script, setup.robot)
     with rig_folder(None) as folder:
         state_dir = folder / "state"
         with Rig(robot, player, folder, player.faults).running() as rig:
@@ -56,6 +56,7 @@ def play_through_emulators(recording: Recording, setup: Setup | None = None) -> 
     if not ticks or ticks[-1].index != len(ticks) - 1:
         raise RunError("this machine is too busy: the daemon's own recording has a gap. Try again when it is idle.")
     verdict = Judge(recording.setup, robot, script, player).verdict(ticks)
+    verdict.stopped_early = stopped_early
     if verdict.identical and verdict.ticks < len(script.ticks) / 2:
         raise RunError(
             f"only {verdict.ticks} of {len(script.ticks)} ticks could be compared. "

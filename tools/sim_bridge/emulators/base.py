@@ -31,6 +31,7 @@ class Faults:
     overloaded: set[str] = field(default_factory=set)
     starve_watchdogs: bool = False  # traffic stops feeding them
     frozen_imu: bool = False  # it repeats its last sample
+    silent_imu: bool = False  # where one message carries the IMU and the joints, they fall silent too
     seed: int = 0
 
 

@@ -77,7 +77,8 @@ class BoosterEmulator(WholeRobot[Booster]):
         self._serve_requests(endpoints, now_s)
         if now_s >= self._state_s:
             self._state_s = now_s + STATE_S
-            self.outbox.post(self._sample(), now_s)
+            if not self.faults.silent_imu:
+                self.outbox.post(self._sample(), now_s)
         for sample in self.outbox.take_whole(now_s):
             values = np.frombuffer(sample)
             motors = [

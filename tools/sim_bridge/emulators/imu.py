@@ -33,7 +33,8 @@ class ImuEmulator(PtyEmulator[SerialImu]):
             frames = self.encode(self._last, now_s)
             wire_s = self.seconds(len(frames))
             self._sample_s = max(self._sample_s, now_s - MAX_CATCH_UP_S) + max(1 / self.config.rate_hz, wire_s)
-            self.outbox.post(frames, now_s + wire_s)
+            if not self.faults.silent_imu:
+                self.outbox.post(frames, now_s + wire_s)
         self.flush(now_s)
         return min(self._sample_s, self.outbox.next_due_s)
 

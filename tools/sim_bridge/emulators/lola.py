@@ -59,8 +59,9 @@ class LolaEmulator(WholeRobot[Lola]):
             self._inbox = b""
         elif now_s >= self._frame_s:
             self._frame_s = max(self._frame_s, now_s - FRAME_S / 2) + FRAME_S
-            self.outbox.post(self.frame(), now_s)
-            self.frames += 1
+            if not self.faults.silent_imu:
+                self.outbox.post(self.frame(), now_s)
+                self.frames += 1
         self._listener.write(self.outbox.take(now_s))
         return min(self._frame_s if self._listener.client else math.inf, self.outbox.next_due_s)
 
