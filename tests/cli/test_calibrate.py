@@ -17,6 +17,7 @@ from gaitd.cli.main import main
 from gaitd.kernels.wiring import quat_from_rpy
 from gaitd.runtime.robot import load_robot
 from gaitd.sim_bridge.emulators.folder import write_robot
+from tests.support import vendors
 from tests.support.rigs import emulated, small_robot
 
 TILTS_RAD = {"upright and level": (0, 0), "nose down": (0, 0.5), "left side down": (-0.5, 0)}
@@ -40,7 +41,7 @@ def calibrate(rig, path, *words, answer=lambda prompt: ""):
             if not said.endswith(("Enter: ", "[Y/n] ")):
                 continue
             prompt = re.split(r"\n|Enter: (?!$)", said)[-1]
-            joint = names.index(["hip", *re.findall(r"\[\d/\d\] (\w+)", said)][-1])
+            joint = names.index([names[0], *re.findall(r"\[\d/\d\] (\w+)", said)][-1])
             if "its zero" in prompt:
                 state.joint_pos_rad = 0
             elif "Turn it" in prompt:
@@ -84,6 +85,14 @@ def test_a_right_file_passes_a_check_and_a_flipped_joint_fails_it():
         status, result = calibrate(rig, path, "--check", "--only", "SIGNS", "--joints", "Knee")
         assert (status, result["signs"], result["offsets_rad"]) == (1, {"knee": -1}, {"knee": 0.25})
         assert path.read_bytes() == before
+
+
+def test_a_makers_robot_has_its_signs_and_imu_checked_and_keeps_its_zeros():
+    with emulated(vendors.small_robot()) as rig:
+        path = miswritten(rig, {"RHipPitch": {"sign": -1}, "LKneePitch": {"offset_rad": 0.1}}, mount_rpy_rad=(0, 0, 0))
+        status, result = calibrate(rig, path)
+    assert (status, result["signs"], result["offsets_rad"]) == (0, {"RHipPitch": 1}, {})
+    assert result["mount_rpy_rad"] == pytest.approx(rig.robot.imu.mount_rpy_rad, abs=1e-3)
 
 
 def test_swapped_ids_are_named_and_finishing_early_keeps_what_was_measured():

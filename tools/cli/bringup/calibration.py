@@ -141,7 +141,9 @@ class Guide:
         if abs(own_rad) >= MIN_TURN_RAD:
             return 1 if own_rad > 0 else -1
         if abs(turned_rad[most]) >= MIN_TURN_RAD:
-            raise PoseError(f"it did not move, but {self._names[most]} did. Check these two joints' `id` and `bus`.")
+            raise PoseError(
+                f"it did not move, but {self._names[most]} did. If you turned the right one, swap their `id` and `bus`."
+            )
         raise PoseError(
             f"it moved only {abs(math.degrees(own_rad)):.0f} degrees. Turn it further, or check gear_ratio."
         )

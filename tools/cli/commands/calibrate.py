@@ -63,7 +63,9 @@ def run(args: Namespace) -> Outcome:
     parts = args.only or _default_parts(robot, with_imu=not args.joints)
     turns = describe_turns(robot, args.model)
     console = Terminal()
-    if console.ask("The motors will go limp. Support the robot so that its limbs hang free, then press Enter: "):
+    stays_powered = any(bus.protocol == "booster" for bus in robot.buses.values())
+    limp = "Put the robot in damping mode yourself" if stays_powered else "The motors will go limp"
+    if console.ask(f"{limp}. Support the robot so that its limbs hang free, then press Enter: "):
         raise RunError("cancelled, with nothing changed. Only an empty line goes on.")
     with open_probe(robot) as probe:
         guide = Guide(probe, console, turns)
