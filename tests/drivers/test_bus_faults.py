@@ -52,12 +52,17 @@ def reset(loop):
     loop.until(lambda: loop.fresh() and not loop.state.joint_error.any())
 
 
-@only(CAN)
-def test_each_motor_gets_its_own_joints_gains(rig):
-    with Loop(rig.robot) as loop:
+@pytest.mark.parametrize("protocol", CAN)
+def test_each_motor_gets_its_own_joints_gains(protocol):
+    """On two buses, so that a motor's place on its bus differs from its joint's place in the robot."""
+    robot = small_robot(protocol)
+    joints = {name: replace(joint, bus="leg" if name == "knee" else "rest") for name, joint in robot.joints.items()}
+    robot = replace(robot, joints=joints, buses=dict.fromkeys(("leg", "rest"), robot.buses["leg"]))
+    with emulated(robot) as rig, Loop(rig.robot) as loop:
         hold(loop)
-        assert rig.body.plant.command.kp == pytest.approx([20, 30, 40], abs=0.5)
-        assert rig.body.plant.command.kd == pytest.approx([0.5, 1.0, 1.5], abs=0.005)
+        received = rig.body.plant.command
+        assert received.kp == pytest.approx([20, 30, 40], abs=0.5)
+        assert received.kd == pytest.approx([0.5, 1.0, 1.5], abs=0.005)
 
 
 def test_velocity_torque_and_temperature_arrive_in_si_units(rig):

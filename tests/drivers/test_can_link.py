@@ -33,6 +33,7 @@ class Interface:
         self.hip_targets_rad = []
 
     def write(self, fd, record):
+        os.fstat(fd)  # a connection that was given up takes nothing
         if self.room is not None:
             if self.room == 0:
                 raise OSError(errno.ENOBUFS, os.strerror(errno.ENOBUFS))
