@@ -3,7 +3,7 @@
 import functools
 import platform
 from collections.abc import Iterable
-from importlib.metadata import distributions, version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -63,7 +63,7 @@ def make_header(setup: Setup, period_s: float, n_inputs: int, n_outputs: int, pa
         "output": Layout("<f4", tuple(map(str, range(n_outputs)))),
         "parameters": Layout("<f8", tuple(parameter_names)),
     }
-    release = next((installed.version for installed in distributions(name="gaitd")), "source")
+    release = _release("gaitd") or "source"
     return Header(setup.robot.name, setup.bundle.name, period_s, joints, arrays, release, this_machine())
 
 
@@ -98,4 +98,9 @@ def this_machine() -> str:
     flags = {word for line in lines if line.startswith(("flags", "Features")) for word in line.split()}
     vectors = " ".join(sorted(flags & {"avx", "avx2", "avx512f", "fma", "asimd", "sve"}))
     libc = " ".join(platform.libc_ver())
-    return ", ".join([platform.machine(), *sorted(cpus), vectors, libc, f"onnxruntime {version('onnxruntime')}"])
+    runtime = f"onnxruntime {_release('onnxruntime') or 'unknown'}"  # some boards' builds go by another name
+    return ", ".join([platform.machine(), *sorted(cpus), vectors, libc, runtime])
+
+
+def _release(name: str) -> str | None:
+    return next((installed.version for installed in distributions(name=name)), None)

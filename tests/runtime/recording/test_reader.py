@@ -1,5 +1,6 @@
 import contextlib
 import struct
+import sys
 import tracemalloc
 
 import mcap.reader
@@ -154,3 +155,8 @@ def test_other_files_are_refused(tmp_path):
             Recording(tmp_path / f"{name}.mcap")
     with pytest.raises(InputError, match="no such file"):
         Recording(tmp_path / "absent.mcap")
+
+
+def test_a_machine_is_described_when_onnxruntime_came_under_another_name(monkeypatch):
+    monkeypatch.setattr(sys, "path", [])  # as with onnxruntime-gpu, no distribution has the plain name
+    assert fmt.this_machine.__wrapped__().endswith("onnxruntime unknown")

@@ -8,7 +8,8 @@ from gaitd.runtime.messages import Status
 from gaitd.runtime.recording import blocks
 from gaitd.runtime.recording.reader import Recording
 from gaitd.runtime.recording.statistics import Envelope, Histogram
-from gaitd.runtime.recording.summary import MAX_EVENTS, Summary
+from gaitd.runtime.recording.summary import Summary
+from gaitd.runtime.recording.timeline import MAX_EVENTS
 from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.lockstep import Lockstep
 from tests.support.recordings import small_setup, toured, write, write_tour

@@ -8,7 +8,7 @@ from html import escape
 import numpy as np
 
 from gaitd.runtime.recording.signals import Array
-from gaitd.runtime.recording.summary import Span
+from gaitd.runtime.recording.timeline import Span
 
 COLOURS = ("#2563eb", "#ea7a0c", "#0d9468", "#9333ea", "#db2777", "#64748b")
 FAULT_COLOUR = "#dc2626"

@@ -18,7 +18,7 @@ from gaitd.runtime.recording.blocks import blocks, clock_s
 from gaitd.runtime.recording.format import Gap
 from gaitd.runtime.recording.reader import Recording
 from gaitd.runtime.recording.signals import Signals, signals_of
-from gaitd.runtime.recording.summary import Timeline
+from gaitd.runtime.recording.timeline import Timeline
 
 READ_AHEAD_S = 5.0
 MAX_CHUNKS = 64  # loaded at once; the daemon writes one every 0.4 s
