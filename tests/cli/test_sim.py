@@ -1,10 +1,12 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from gaitd.cli.main import main
 from gaitd.runtime.recording.reader import Recording
 from tests.support import graphs
+from tests.support.recordings import small_setup, toured, write
 
 
 def sim(capsys, *words):
@@ -74,7 +76,8 @@ def test_record_replaces_only_an_earlier_simulation(capsys, tmp_path):
     (path := tmp_path / "walk.mcap").touch()
     assert record(path)[0] == record(path)[0] == 0
     (trained := tmp_path / "policy.onnx").write_bytes(b"a week of training")
-    for kept in (trained, path.rename(tmp_path / "000001-20300101T000000Z-fault.mcap")):
+    renamed = write(tmp_path / "the-fall.mcap", small_setup("t1"), [replace(toured("t1")[0], compute_ns=40_000)])
+    for kept in (trained, renamed, path.rename(tmp_path / "000001-20300101T000000Z-fault.mcap")):
         before = kept.read_bytes()
         status, result = record(kept)
         assert (status, kept.read_bytes()) == (2, before)

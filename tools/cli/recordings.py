@@ -41,15 +41,15 @@ def open_log(args: Namespace) -> Recording:
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """`path` changes only if the writing succeeds, and a recording is never replaced."""
     if path.is_dir():
-        raise InputError(f"{path}: a folder. Give --out the name of a file.")
+        raise InputError(f"{path}: a folder. Give the name of a file.")
     if path.exists() and (not path.is_file() or is_recording(path)):
-        raise InputError(f"{path}: a recording or a device, which is never overwritten. Give --out another name.")
+        raise InputError(f"{path}: a recording or a device, which is never overwritten. Choose another name.")
     with contextlib.ExitStack() as stack:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             file = stack.enter_context(open_atomically(path))
         except OSError as error:
-            raise InputError(f"{path}: cannot be written: {error.strerror}. Give --out another path.") from None
+            raise InputError(f"{path}: cannot be written: {error.strerror}. Choose another path.") from None
         yield file
 
 

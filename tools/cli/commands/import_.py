@@ -17,6 +17,10 @@ from gaitd.runtime.robot import load_robot, shipped_robots
 from gaitd.sim_bridge.input_check import as_json
 
 DEFAULT_BIPED = "t1"
+AFTER_FAILURE = (
+    "next: correct the source or add --set, and import again with --force, "
+    "because the robot file's limits came from this trial"
+)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -82,7 +86,7 @@ def run(args: Namespace) -> Outcome:
         *(f"  {joint}" for joint in joints),
         *(f"{'tried' if finding.ok else 'FAILED'}: {finding.detail}. {finding.fix}".rstrip() for finding in trial),
         f"wrote {' and '.join(str(args.out / name) for name in (POLICY, ROBOT) if name in files)}",
-        f"next: {'gaitd sim' if passed else 'correct them, then gaitd doctor'} {shlex.join(map(str, simulate))}",
+        f"next: gaitd sim {shlex.join(map(str, simulate))}" if passed else AFTER_FAILURE,
     ]
     data = {
         "trainer": found.trainer,
