@@ -42,8 +42,8 @@ def test_a_fall_exits_with_1_and_still_prints_its_result(capsys, tmp_path):
 
 
 def test_a_robot_that_never_leaves_the_harness_is_no_success(capsys, tmp_path):
-    weak_arm = "Left_Shoulder_Roll = { rise_rad = 0, max_implied_torque_nm = 0.5 }"
-    (tmp_path / "weak.toml").write_text(f'version = 1\nbase = "t1"\n[joints]\n{weak_arm}')
+    slow_arm = 'Left_Shoulder_Roll = { rise_rad = 0, rest_rad = -1.3, control = "position", max_speed_rad_s = 0.2 }'
+    (tmp_path / "weak.toml").write_text(f'version = 1\nbase = "t1"\n[joints]\n{slow_arm}')
     (tmp_path / "still.onnx").write_bytes(graphs.constant(47, [0] * 12))
     status, result = sim(capsys, tmp_path / "weak.toml", "--policy", tmp_path / "still.onnx")
     assert status == 1 and "harness never let go" in result["error"]

@@ -92,7 +92,7 @@ def _rise_walk_and_stop(sim: Lockstep, velocity: Vector, seconds: float) -> NDAr
     if sim.world.harnessed and not sim.status.fault:
         raise RunError(
             "the harness never let go, because the limiter kept the targets from the rise pose. "
-            "Check rise_rad, max_torque_nm and max_implied_torque_nm."
+            "Check rise_rad, max_speed_rad_s and motion.rise_s."
         )
     velocities = sim.walk(velocity, seconds)
     sim.stop()
