@@ -91,7 +91,9 @@ def test_the_published_t1_walk_brakes_from_full_speed_on_the_makers_model(refere
     assert arrival.top_command_m_s == pytest.approx(1.0)
 
 
-@pytest.mark.parametrize(("robot", "goal"), [("hexapod", Pose(-0.4, 0.4, 1.5))])
+@pytest.mark.parametrize(
+    ("robot", "goal"), [("hexapod", Pose(-0.4, 0.4, 1.5)), ("t1", Pose(3, 0, 0)), ("nao", Pose(0, 1, -2))]
+)
 def test_shipped_gaits_arrive(robot, goal):
     assert_neat(trials.go_to(trials.Subject(load_setup(robot), None), goal, seed=0))
 

@@ -27,7 +27,8 @@ def film_strip(subject: trials.Subject, top: Vector) -> bytes:
         sim.walk((forward, left, yaw), 2.0)
         world.model.vis.headlight.ambient[:] = 0.4
         camera = mujoco.MjvCamera()
-        camera.distance, camera.elevation = 2.7 * world.standing_height_m + 0.15, -8
+        height_m = (world.data.geom_xpos[:, 2] + world.model.geom_rbound).max()
+        camera.distance, camera.elevation = 1.55 * height_m, -8
         try:
             renderer = mujoco.Renderer(world.model, HEIGHT, WIDTH)
         except (mujoco.FatalError, AttributeError, RuntimeError):
@@ -35,7 +36,7 @@ def film_strip(subject: trials.Subject, top: Vector) -> bytes:
         with renderer:
             row = []
             for _ in range(FRAMES):
-                camera.lookat[:] = (*world.position_m[:2], 0.9 * world.standing_height_m)
+                camera.lookat[:] = (*world.position_m[:2], 0.47 * height_m)
                 camera.azimuth = azimuth_deg + np.degrees(world.heading_rad)
                 renderer.update_scene(world.data, camera)
                 row.append(renderer.render())
