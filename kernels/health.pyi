@@ -42,5 +42,6 @@ class Health:
     cause: int
     cannot_walk: int
     joint: int
+    silent_joints: int
     value: float
     still: bool

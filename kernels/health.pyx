@@ -82,7 +82,7 @@ cdef class Health:
     cdef readonly object memory
     cdef readonly double elapsed_s  # since the last tick, and never less than a period
     cdef readonly int response, cause, cannot_walk
-    cdef readonly Py_ssize_t joint
+    cdef readonly Py_ssize_t joint, silent_joints
     cdef readonly double value
     cdef readonly bint still  # whether the legs have come to rest, so that the robot can do without balancing
 
@@ -112,6 +112,7 @@ cdef class Health:
         cdef Py_ssize_t j
         self.powered = self.sent.power(0)[0] != 0
         self.response, self.cause, self.cannot_walk, self.joint = NONE, HEALTHY, HEALTHY, -1
+        self.silent_joints = 0
         self.check_time(state.body(0))
         self.check_imu(state.body(0))
         for j in range(state.n_joints):
@@ -211,6 +212,7 @@ cdef class Health:
             if sensor.rejected:
                 self.report(if_lost, JOINT_IMPLAUSIBLE, j, raw.pos_rad)
             else:
+                self.silent_joints += 1
                 self.report(if_lost, JOINT_STALE, j, age_s)
         joint.age_s = age_s
         if 0 < raw.error <= FAR:

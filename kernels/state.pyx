@@ -45,6 +45,8 @@ cdef class Rows:
     cdef void allocate(self, object dtype, object batch) except *:
         self.batched = batch is not None
         self.batch = batch if self.batched else 1
+        if self.batch < 1:
+            raise ValueError("a batch has at least one row")
         self.row_bytes = dtype.itemsize
         self.data = np.zeros((self.batch, dtype.itemsize // sizeof(double)))
         self.start = <char*><size_t>self.data.ctypes.data

@@ -14,7 +14,7 @@ _MESSAGES: dict[int, str] = {
     Cause.IMU_STALE: "IMU: no sample within {safety.max_sample_age_s:g} s",
     Cause.IMU_IMPLAUSIBLE: "IMU: implausible samples",
     Cause.IMU_FROZEN: "IMU: frozen, with {value:.0f} identical samples in a row",
-    Cause.JOINT_STALE: "{joint}: no sample within {safety.max_sample_age_s:g} s",
+    Cause.JOINT_STALE: "{joint}: no sample within {safety.max_sample_age_s:g} s{others}",
     Cause.JOINT_IMPLAUSIBLE: "{joint}: implausible samples (position {value:.2f} rad)",
     Cause.JOINT_FROZEN: "{joint}: frozen, with identical samples while its target moved",
     Cause.JOINT_MOVING: "{joint}: moving fast, or giving unsteady samples",
@@ -36,5 +36,6 @@ def describe(cause: int, health: Health, robot: Robot) -> str:
         safety=robot.safety,
         tilt_deg=math.degrees(health.value),
         max_tilt_deg=math.degrees(robot.safety.max_tilt_rad),
+        others=f", like {health.silent_joints - 1} more: check the bus" if health.silent_joints > 1 else "",
         errors=", ".join(errors) or "other",
     )

@@ -67,6 +67,8 @@ def robot_path(name_or_path: str | Path) -> Path:
     text = str(name_or_path)
     if "." in text or "/" in text:
         return Path(text)
+    if (SHIPPED / "hardware" / f"{text.lower()}.toml").is_file():
+        raise InputError(f"{text} is an example to start from. Write its file with `gaitd init {text}`, and give that.")
     return SHIPPED / f"{match_name(text, shipped_robots(), 'robot', 'ROBOT is a shipped name or a .toml file')}.toml"
 
 

@@ -48,7 +48,8 @@ class Admission:
             return f"replayed request: seq must be above {client.seq}"
         if client is None and len(self._clients) >= MAX_CLIENTS:
             return f"more than {MAX_CLIENTS} clients at once"
-        client = self._clients[call.client] = self._clients.pop(call.client, None) or copy.copy(self._stranger)
+        client = self._clients.pop(call.client) if client else copy.copy(self._stranger)
+        self._clients[call.client] = client
         client.seq, client.heard_s = call.seq, now_s
         if call.op == "reset" and call.ticket < self._estop_ticket:
             return "old request: it was sent before the emergency stop"

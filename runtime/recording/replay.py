@@ -85,7 +85,7 @@ def replay(
     if player and result.ticks:
         result.target_rms_rad = dict(zip(player.joints, np.sqrt(player.squares / result.ticks).tolist(), strict=True))
         result.target_max_rad = dict(zip(player.joints, player.largest.tolist(), strict=True))
-    result.identical = result.first_difference is None
+    result.identical = result.ticks > 0 and result.first_difference is None
     result.damaged_places, result.closed = recording.damaged_places, recording.closed
     return result
 

@@ -4,6 +4,7 @@ import contextlib
 import time
 import zlib
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -18,7 +19,7 @@ from gaitd.runtime.recording import format as fmt
 from gaitd.runtime.recording.blocks import clock_s
 from gaitd.runtime.recording.folder import entry_of
 from gaitd.runtime.recording.model import pack_model
-from gaitd.runtime.recording.reader import is_recording
+from gaitd.runtime.recording.reader import Recording, is_recording
 from gaitd.runtime.setup import decode_setup
 
 CHUNK_BYTES = 256 << 10
@@ -117,10 +118,15 @@ class Writer:
         self.close()
 
 
+def _is_simulated(path: Path) -> bool:
+    """A daemon's recording may have been renamed to keep it, but only a daemon times its ticks."""
+    return is_recording(path) and not any(tick.compute_ns for tick in islice(Recording(path).ticks(), 10))
+
+
 def open_writer(path: Path, setup_bytes: bytes, model: Path | None = None) -> Writer:
     """A writer for a path that the user typed, where it may replace only what an earlier such writer left."""
     try:
-        if path.is_file() and path.stat().st_size and (entry_of(path) or not is_recording(path)):
+        if path.is_file() and path.stat().st_size and (entry_of(path) or not _is_simulated(path)):
             raise InputError(f"{path}: a daemon's recording or another kind of file is there. Choose another path.")
         path.parent.mkdir(parents=True, exist_ok=True)
         return Writer(path, setup_bytes, model)

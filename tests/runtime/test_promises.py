@@ -154,6 +154,13 @@ def test_promise_4_a_silent_sensor_latches_within_its_bound():
     assert puppet.status.fault == "IMU: no sample within 0.1 s"
 
 
+def test_promise_4_a_silent_bus_is_not_blamed_on_one_motor():
+    puppet = Puppet().walk()
+    puppet.spoil = setting("joint_age_s", math.inf, slice(11, None))
+    puppet.ticks_until(faulted)
+    assert puppet.status.fault == "Left_Hip_Pitch: no sample within 0.1 s, like 11 more: check the bus"
+
+
 def test_promise_4_an_encoder_that_jumps_and_stays_latches():
     puppet = Puppet().walk()
     puppet.spoil = setting("joint_pos_rad", 1.9, puppet.leg)
@@ -269,7 +276,13 @@ def test_walking_after_a_fall_equals_a_fresh_start(robot):
     fallen.tilt_rad, fallen.pos_rad, fallen.ticks = 0, fresh.pos_rad.copy(), 0
     fallen.step("reset")
     fresh.step()
-    assert fallen.walk(40).command.data.tolist() == fresh.walk(40).command.data.tolist()
+    for puppet in (fallen, fresh):
+        puppet.walk(0)
+    for _ in range(40):
+        assert fallen.command.data.tolist() == fresh.command.data.tolist()
+        assert fallen.controller.policy.observation.tolist() == fresh.controller.policy.observation.tolist()
+        for puppet in (fallen, fresh):
+            puppet.step("walk", puppet.velocity)
 
 
 any_float = st.floats() | st.sampled_from([0.0, 0.1, 1.0, 100.0, math.nan])

@@ -19,7 +19,7 @@ PHASES = ["dead", "rising", "standing", "walking", "braking", "stepping", "finis
 class Dials:
     def __init__(self, phase="dead"):
         self.health = SimpleNamespace(elapsed_s=0.02, response=0, cause=0, cannot_walk=0, joint=3, value=0.0)
-        self.health.still = True
+        self.health.still, self.health.silent_joints = True, 1
         ranges = ((-0.5, 1.0), (-0.6, 0.3), (0.2, 1.0))
         self.policy = SimpleNamespace(period_s=0.02, velocity_ranges=ranges, takes_ball=True, finished=lambda: False)
         self.supervisor = Supervisor(ROBOT, self.policy, self.health)

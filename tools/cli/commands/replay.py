@@ -53,7 +53,6 @@ def run(args: Namespace) -> Outcome:
             result = replay(recording, setup, args.tolerance, writer.append)
     else:
         result = replay(recording, setup, args.tolerance)
-    result.identical &= result.ticks > 0
     data = {"log": str(recording.path), **msgspec.to_builtins(result)}
     return Outcome(data, _describe(recording, result), ok=result.identical)
 

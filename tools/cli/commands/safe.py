@@ -19,6 +19,5 @@ def run(args: Namespace) -> Outcome:
         return Outcome({"safe_state": None}, f"{robot.name} has no bus, so there are no motors to make safe")
     driver = build_driver(robot.joints, robot.buses, robot.imu, PERIOD_S)
     driver.make_safe()
-    return Outcome(
-        {"safe_state": driver.safe_state}, f"{robot.name}: every motor that gaitd commands is in its safe state ({driver.safe_state})"
-    )
+    text = f"{robot.name}: every motor that gaitd commands is in its safe state ({driver.safe_state})"
+    return Outcome({"safe_state": driver.safe_state}, text)

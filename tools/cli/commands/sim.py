@@ -2,7 +2,6 @@
 
 import contextlib
 from argparse import ArgumentParser, Namespace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,6 @@ from gaitd.cli.by_robot import seed
 from gaitd.cli.command import Outcome, add_model, add_policy, add_robot, number, positive
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.runtime.messages import Vector
-from gaitd.runtime.recording.reader import Recording, is_recording
 from gaitd.runtime.recording.writer import open_writer
 from gaitd.runtime.setup import encode_setup, load_setup
 from gaitd.sim_bridge.lockstep import Lockstep
@@ -58,7 +56,6 @@ def run(args: Namespace) -> Outcome:
 
     with contextlib.ExitStack() as stack:
         if args.record:
-            _spare_daemons_recording(args.record)
             sim.record = stack.enter_context(open_writer(args.record, encode_setup(setup), args.model)).append
         start_m = sim.world.position_m
         velocities = _rise_walk_and_stop(sim, wanted, args.seconds)
@@ -77,12 +74,6 @@ def run(args: Namespace) -> Outcome:
     if fault:
         lines.append(f"fault: {fault}")
     return Outcome(data | {"simulated_s": round(sim.time_s, 3)}, "\n".join(lines), ok=not (fell or fault))
-
-
-def _spare_daemons_recording(path: Path) -> None:
-    """Users rename one to keep it, so it is known by its ticks, which only a daemon times."""
-    if path.is_file() and is_recording(path) and any(tick.compute_ns for tick in islice(Recording(path).ticks(), 10)):
-        raise InputError(f"{path}: a daemon's recording is there. Choose another path.")
 
 
 def _rise_walk_and_stop(sim: Lockstep, velocity: Vector, seconds: float) -> NDArray[np.float64]:
