@@ -14,6 +14,7 @@ NAMES = (
     "scaling",
     "replay",
     "hexapod_envs",
+    "humanoid_envs",
 )
 
 failed = []

@@ -15,12 +15,13 @@ MAX_DISTANCE_M = 100.0
 ARRIVED_M, ARRIVED_RAD = 0.04, math.radians(4)
 ON_SPOT_M, ON_SPOT_RAD = 0.01, math.radians(1.5)  # while still stepping, with the sway averaged out
 SWAY_S = 0.5
-RESPONSE_S = 0.9  # a gait changes speed over a stride or so, whatever it is told
+# A gait changes speed over a stride or so, whatever it is told, and slow gaits have slow strides.
+STRIDE_M, RESPONSE_S = 0.25, (0.9, 1.8)
 BRAKING_SHARE = 0.7  # of the acceleration that the robot file allows
 FACE_GOAL_S = 1.5  # further than this much walking from the goal, the robot faces where it is going
 TRIM_WITHIN_M, TRIM_WITHIN_RAD = 0.12, 0.2
-TRIM_PER_S2 = 0.25
-SETTLE_S = 1.0
+TRIM_SHARE = 0.2  # of the offset, in each response time. More would overshoot.
+STILL_M, STILL_S, MAX_SETTLE_S = 0.008, 1.0, 5.0  # a body may still be shifting back over its feet once it stands
 MAX_STOPS = 5
 AIM_OFF_SHARE = 0.5  # of the miss. All of it would step too far past the goal.
 STALL_S = 20.0
@@ -44,10 +45,10 @@ def wrapped(angle_rad: float) -> float:
     return math.remainder(angle_rad, math.tau)
 
 
-def braking_speed(distance: float, acceleration: float) -> float:
+def braking_speed(distance: float, acceleration: float, response_s: float) -> float:
     """The speed from which the robot reacts and brakes within this distance, or angle."""
     braking = BRAKING_SHARE * acceleration
-    lag = braking * RESPONSE_S
+    lag = braking * response_s
     return math.copysign(math.sqrt(lag**2 + 2 * braking * abs(distance)) - lag, distance)
 
 
@@ -65,9 +66,12 @@ class Approach:
         self.arrived = False
         self.stops = 0
         self._ranges, self._motion = velocity_ranges, motion
+        top_m_s = velocity_ranges[0][1]
+        self._response_s = min(max(STRIDE_M / top_m_s if top_m_s else 0, RESPONSE_S[0]), RESPONSE_S[1])
         self._aim_m, self._aim_rad = goal.place_m, goal.yaw_rad
         self._last_s: float | None = None
-        self._stalled_s = self._still_s = 0.0
+        self._resting_m = goal.place_m
+        self._stalled_s = self._still_s = self._standing_s = 0.0
         self._begin_walk()
 
     def steer(self, time_s: float, pose: Pose, status: Status) -> Request | None:
@@ -87,8 +91,11 @@ class Approach:
             raise RunError(f"no closer to the goal for {STALL_S:.0f} s. Check the robot's way and the streamed pose")
         if self._walking and not self.arrived:
             return self._walk(pose, elapsed_s)
-        self._still_s = self._still_s + elapsed_s if standing else 0.0
-        if self._still_s >= SETTLE_S:
+        if not standing or abs(pose.place_m - self._resting_m) > STILL_M:
+            self._resting_m, self._still_s = pose.place_m, 0.0
+        self._still_s += elapsed_s
+        self._standing_s = self._standing_s + elapsed_s if standing else 0.0
+        if standing and (self._still_s >= STILL_S or self._standing_s >= MAX_SETTLE_S):
             self._judge(pose)
         return None
 
@@ -97,7 +104,7 @@ class Approach:
         self._mean_off_m, self._mean_off_rad = complex(TRIM_WITHIN_M), TRIM_WITHIN_RAD
         self._trim_m_s, self._trim_rad_s = 0j, 0.0
         self._nearest_m = self._nearest_rad = math.inf
-        self._stalled_s = self._holding_s = self._still_s = 0.0
+        self._stalled_s = self._holding_s = self._still_s = self._standing_s = 0.0
 
     def _walk(self, pose: Pose, elapsed_s: float) -> Request:
         off_m = (self._aim_m - pose.place_m) * cmath.rect(1, -pose.yaw_rad)  # forward + left * 1j
@@ -114,10 +121,11 @@ class Approach:
             return Request("stop")
 
         # Networks creep, or ignore small commands. The trim grows until that no longer keeps the robot off the spot.
+        growth = TRIM_SHARE * elapsed_s / self._response_s**2
         if abs(self._mean_off_m) < TRIM_WITHIN_M:
-            self._trim_m_s += TRIM_PER_S2 * off_m * elapsed_s
+            self._trim_m_s += growth * off_m
         if abs(self._mean_off_rad) < TRIM_WITHIN_RAD:
-            self._trim_rad_s += TRIM_PER_S2 * off_rad * elapsed_s
+            self._trim_rad_s += growth * off_rad
         trims = (self._trim_m_s.real, self._trim_m_s.imag, self._trim_rad_s)
         command = []
         for wanted, trim, (low, high) in zip(self._pursue(off_m, off_rad), trims, self._ranges, strict=True):
@@ -130,13 +138,14 @@ class Approach:
     def _pursue(self, off_m: complex, off_rad: float) -> tuple[float, float, float]:
         """Straight at the goal, as fast as the robot can still brake from."""
         forward_m_s2, left_m_s2, yaw_rad_s2 = self._motion.acceleration
-        velocity = cmath.rect(braking_speed(abs(off_m), min(forward_m_s2, left_m_s2)), cmath.phase(off_m))
+        speed_m_s = braking_speed(abs(off_m), min(forward_m_s2, left_m_s2), self._response_s)
+        velocity = cmath.rect(speed_m_s, cmath.phase(off_m))
         parts = zip((velocity.real, velocity.imag), self._ranges, strict=False)
         velocity *= min([1.0, *(limit / part for part, limits in parts for limit in limits if limit * part > 0)])
         top_m_s = self._ranges[0][1]
         facing = min(max(2 * abs(off_m) / (FACE_GOAL_S * top_m_s) - 1, 0), 1) if top_m_s else 0
         turn_rad = off_rad + facing * (cmath.phase(off_m) - off_rad)
-        return velocity.real, velocity.imag, braking_speed(turn_rad, yaw_rad_s2)
+        return velocity.real, velocity.imag, braking_speed(turn_rad, yaw_rad_s2, self._response_s)
 
     def _note_progress(self, off_m: float, off_rad: float) -> None:
         if off_m > self._nearest_m + MAX_LOST_M:

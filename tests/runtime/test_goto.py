@@ -91,11 +91,20 @@ def test_the_published_t1_walk_brakes_from_full_speed_on_the_makers_model(refere
     assert arrival.top_command_m_s == pytest.approx(1.0)
 
 
-@pytest.mark.parametrize(
-    ("robot", "goal"), [("hexapod", Pose(-0.4, 0.4, 1.5)), ("t1", Pose(3, 0, 0)), ("nao", Pose(0, 1, -2))]
-)
+@pytest.mark.parametrize(("robot", "goal"), [("t1", Pose(3, 0, 0)), ("nao", Pose(0, 1, -2))])
 def test_shipped_gaits_arrive(robot, goal):
     assert_neat(trials.go_to(trials.Subject(load_setup(robot), None), goal, seed=0))
+
+
+@pytest.mark.parametrize("policy", ["static", None])
+def test_the_hexapod_arrives_and_stays_though_its_network_leans_the_body_forward(policy):
+    sim = trials.stood_up(trials.Subject(load_setup("hexapod", policy), None))
+    world = sim.world
+    approach = Approach(Pose(1, 0, 0), sim.controller.policy.velocity_ranges, world.robot.motion)
+    while not approach.arrived:
+        sim.step(approach.steer(sim.time_s, Pose(*world.position_m[:2], world.heading_rad), sim.status))
+    sim.run(3.0)
+    assert math.dist(world.position_m[:2], (1, 0)) <= 0.05 and abs(world.heading_rad) <= math.radians(5)
 
 
 def test_ctl_goto_moves_a_running_robot(tmp_path, capsys):

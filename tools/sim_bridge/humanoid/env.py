@@ -49,13 +49,11 @@ class WalkEnv:
         self._pipeline.act()
         self._limiter.apply()
         # The fleet has gains of its own, so a gain that the limiter lowered becomes a nearer target of equal torque.
-        sent, columns = self._sent, self._columns
-        measured_rad, kept = (
-            self.ports.state.joint_pos_rad[:, columns],
-            sent.kp[:, columns] / self.ports.command.kp[:, columns],
-        )
+        wanted, sent, columns = self.ports.command, self._sent, self._columns
+        measured_rad = self.ports.state.joint_pos_rad[:, columns]
+        kept = sent.kp[:, columns] / wanted.kp[:, columns]
         fleet.step(measured_rad + kept * (sent.pos_rad[:, columns] - measured_rad))
-        wanted_rad = self.ports.command.pos_rad[:, self._columns]
+        wanted_rad = wanted.pos_rad[:, columns]
         reward = self.reward(output.astype(np.float64), wanted_rad, self._clock.phase, self.operators.strictness)
         upright = fleet.torso_rotation[:, 2, 2] > self._least_upright
         fell = ~(upright & (fleet.qpos[:, 2] > LOWEST_TORSO * self._body.torso_height_m))
