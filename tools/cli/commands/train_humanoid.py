@@ -1,6 +1,7 @@
 """`gaitd train` for a biped."""
 
 import dataclasses
+import shlex
 from argparse import Namespace, _ArgumentGroup
 
 from gaitd.cli.by_robot import count
@@ -17,9 +18,10 @@ def run(args: Namespace, robot: Robot) -> Outcome:
     from gaitd.sim_bridge.humanoid.trainer import Options, train
 
     result = train(robot, Options(**{field.name: getattr(args, field.name) for field in dataclasses.fields(Options)}))
+    score = ["gaitd", "eval", args.robot, "--policy", result["policy"], *["--model", args.model] * bool(args.model)]
     text = (
         f"{'Interrupted; --resume continues it. ' if result['interrupted'] else ''}"
         f"{result['steps']:,} steps in {result['minutes']:.1f} minutes. To score the network:\n"
-        f"  gaitd eval {args.robot} --policy {result['policy']}"
+        f"  {shlex.join(map(str, score))}"
     )
     return Outcome(result, text)
