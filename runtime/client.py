@@ -12,7 +12,7 @@ import zmq
 
 from gaitd.kernels.errors import InputError, RunError
 from gaitd.runtime import state_dir as folders
-from gaitd.runtime.messages import Ball, Mode, Status, Tick, Vector
+from gaitd.runtime.messages import Ball, Mode, Tick, Vector
 from gaitd.runtime.wire import OLD_TICKET, TICKET_LIFE_S, VERSION, Call, DaemonStatus, Reply, State
 
 if TYPE_CHECKING:
@@ -116,29 +116,10 @@ class Client:
 
     def walk_to(self, x_m: float, y_m: float, yaw_rad: float) -> State:
         """Walk to a pose in the frame of the streamed position, and return the state once the robot stands there."""
-        from gaitd.runtime.goto import Approach, Pose
+        from gaitd.runtime.goto import Pose
+        from gaitd.runtime.walk_to import walk_to
 
-        goal = Pose(float(x_m), float(y_m), float(yaw_rad))
-        approach = Approach(goal, self.status().velocity_ranges, self.setup().robot.motion)
-        states, walking = self.states(latest=True), False
-        try:
-            while True:
-                state = next(states)
-                if state.position_world_m is None or state.heading_world_rad is None:
-                    raise RunError("the daemon has no fresh position and heading. Stream them with `stream_pose`")
-                pose = Pose(state.position_world_m[0], state.position_world_m[1], state.heading_world_rad)
-                request = approach.steer(state.time_s, pose, Status(state.mode, state.transition, state.fault))
-                if approach.arrived:
-                    return state
-                if request:
-                    self._order(request.op, velocity=request.velocity)
-                    walking = request.op == "walk"
-        except RefusedError:  # someone else stopped the robot or is driving it
-            raise
-        except (RunError, KeyboardInterrupt):
-            if walking:
-                self.stop(wait=False)
-            raise
+        return walk_to(self, Pose(float(x_m), float(y_m), float(yaw_rad)))
 
     def stop(self, *, wait: bool = True) -> None:
         self._order("stop")

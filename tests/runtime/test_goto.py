@@ -1,6 +1,7 @@
 import cmath
 import json
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
@@ -8,12 +9,14 @@ from hypothesis import strategies as st
 
 from gaitd.cli.main import main
 from gaitd.kernels.errors import InputError, RunError
+from gaitd.runtime.client import Client, RefusedError
 from gaitd.runtime.goto import Approach, Pose, wrapped
 from gaitd.runtime.messages import Status
 from gaitd.runtime.robot import Motion
 from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.humanoid import trials
 from tests.support.daemon import daemon, quick_hexapod
+from tests.support.waiting import wait_until
 
 RANGES = ((-0.5, 1.0), (-0.5, 0.5), (-1.0, 1.0))
 STANDING = Status("Standing")
@@ -113,6 +116,18 @@ def test_ctl_goto_moves_a_running_robot(tmp_path, capsys):
         assert main(["ctl", "goto", "-0.1", "0", "0", "--state-dir", str(running.state_dir), "--json"]) == 0
         assert json.loads(capsys.readouterr().out)["mode"] == "Standing"
         assert next(running.client.states()).position_world_m[:2] == pytest.approx([-0.1, 0], abs=0.05)
+
+
+@pytest.mark.parametrize("transition", [None, "walking in place"])
+def test_another_clients_stop_ends_a_walk_to_while_it_walks_or_settles(tmp_path, transition):
+    with daemon(tmp_path, quick_hexapod(tmp_path), "--sim") as running, Client(running.state_dir) as walker:
+        running.client.stand()
+        with ThreadPoolExecutor(1) as pool:
+            errand = pool.submit(walker.walk_to, 0.06, 0, 0)
+            wait_until(lambda: ((now := running.client.status()).mode, now.transition) == ("Walking", transition))
+            running.client.stop()
+            with pytest.raises(RefusedError, match="stop"):
+                errand.result()
 
 
 def test_walk_to_refuses_without_a_streamed_position_and_stops_when_it_goes_stale(tmp_path):
