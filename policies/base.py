@@ -1,16 +1,20 @@
 """What the controller needs from a gait."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from gaitd.kernels.body import Biped, Joint, Tracked
 from gaitd.kernels.hexapod_body import Hexapod
-from gaitd.kernels.state import Intent, JointCommand, RobotState
+
+if TYPE_CHECKING:  # robot files import this, and are read before NumPy is
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from gaitd.kernels.state import Intent, JointCommand, RobotState
 from gaitd.policies.manifest import Range
 
 

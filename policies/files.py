@@ -1,6 +1,7 @@
 """Read users' files into typed structs, with errors that name the file, the key and the fix."""
 
 import difflib
+import functools
 import math
 import tomllib
 from collections.abc import Iterable
@@ -14,6 +15,7 @@ from gaitd.kernels.errors import InputError
 
 MAX_TEXT_BYTES = 1 << 20
 T = TypeVar("T")
+_type_info = functools.cache(inspect.type_info)
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
@@ -71,7 +73,7 @@ def match_name(name: str, known: Iterable[str], what: str, where: object) -> str
 def convert(raw: object, kind: type[T], source: object) -> T:
     """Check parsed data against `kind`. Keys and choices match in any letter case, and 1 equals 1.0."""
     try:
-        return msgspec.convert(_tidy(raw, inspect.type_info(kind), f"{source}", ""), kind)
+        return msgspec.convert(_tidy(raw, _type_info(kind), f"{source}", ""), kind)
     except msgspec.ValidationError as error:
         raise InputError(f"{source}: {error}") from None
 

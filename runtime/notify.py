@@ -9,7 +9,7 @@ WATCHDOG_PERIOD_S = 0.2
 
 class Notifier:
     def __init__(self) -> None:
-        address = os.environ.pop("NOTIFY_SOCKET", "")  # no child may speak for the control process
+        address = os.environ.get("NOTIFY_SOCKET", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
         self._fed_s: float | None = None

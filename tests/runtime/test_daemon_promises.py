@@ -235,13 +235,14 @@ class Exploding(Driver):
 def test_promise_7_an_exception_in_the_loop_ends_on_a_safe_command(tmp_path):
     program = f"""
 from gaitd.runtime.controller import Controller
-from gaitd.runtime.daemon import Daemon, Options
+from gaitd.runtime.daemon import run_daemon
+from gaitd.runtime.gateway.handle import GatewayHandle, Options
 from gaitd.runtime.setup import load_setup
 from tests.runtime.test_daemon_promises import Exploding
-with Daemon(Options({str(tmp_path)!r}, 0)) as daemon:
+with GatewayHandle(Options({str(tmp_path)!r}, 0)) as gateway:
     controller = Controller(load_setup("hexapod", "static"))
     controller.command.set_powered(True)
-    daemon.run(controller, Exploding())
+    run_daemon(controller, Exploding(), gateway)
 """
     ended = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, cwd=Path(__file__).parents[2]

@@ -7,7 +7,7 @@ import pytest
 
 from gaitd.cli.main import main
 from gaitd.kernels.errors import InputError
-from gaitd.runtime.daemon import GATEWAY_STOP_S
+from gaitd.runtime.gateway.handle import GATEWAY_STOP_S
 from gaitd.runtime.loop import SHUTDOWN_LIMIT_S
 from gaitd.runtime.notify import WATCHDOG_PERIOD_S
 from gaitd.runtime.realtime import PRIORITY

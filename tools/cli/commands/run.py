@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from gaitd.cli.command import Outcome, add_model, add_policy, add_robot, add_state_dir, number
 from gaitd.kernels.errors import InputError
+from gaitd.runtime.gateway.handle import GatewayHandle
 from gaitd.runtime.gateway.options import Options, Remote
+from gaitd.runtime.robot import Robot, load_robot
+from gaitd.runtime.state_dir import default_state_dir
 
 if TYPE_CHECKING:
     from gaitd.drivers.base import Driver
-    from gaitd.runtime.robot import Robot
 
 MIN_RECORDING_MB = 8
 NEVER_RAD = 1000.0
@@ -38,12 +40,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Outcome:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # read when NumPy loads; its idle threads spin and take memory
-    from gaitd.runtime.controller import Controller
-    from gaitd.runtime.daemon import Daemon
-    from gaitd.runtime.robot import load_robot
-    from gaitd.runtime.setup import load_setup
-    from gaitd.runtime.state_dir import default_state_dir
-
     robot = load_robot(args.robot)
     if not args.sim and not robot.buses:
         raise InputError(f"{args.robot} has no bus. Add --sim, or describe your hardware with `gaitd init`.")
@@ -61,9 +57,13 @@ def run(args: Namespace) -> Outcome:
         args.model and str(args.model.absolute()),
         _remote(args),
     )
-    with Daemon(options) as daemon:
+    with GatewayHandle(options) as gateway:
+        from gaitd.runtime.controller import Controller
+        from gaitd.runtime.daemon import run_daemon
+        from gaitd.runtime.setup import load_setup
+
         controller = Controller(load_setup(robot, args.policy))
-        daemon.run(controller, _driver(args, robot, controller.policy.period_s))
+        run_daemon(controller, _driver(args, robot, controller.policy.period_s), gateway)
     return Outcome({"stopped": True})
 
 
@@ -81,7 +81,7 @@ def _remote(args: Namespace) -> Remote | None:
     return Remote(*split_address(args.listen), str(args.keys.absolute()))
 
 
-def _driver(args: Namespace, robot: "Robot", period_s: float) -> "Driver":
+def _driver(args: Namespace, robot: Robot, period_s: float) -> "Driver":
     if args.sim:
         from gaitd.sim_bridge.process import SimProcessDriver
 
