@@ -33,7 +33,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Outcome:
     crosses_a_plank = load_robot(args.robot).hexapod is not None and not (args.seconds or args.terrain)
-    arguments = [args.robot, "--sim", "--terrain", args.terrain or ("planks:5" if crosses_a_plank else "flat")]
+    arguments = [args.robot, "--sim", "--terrain", args.terrain or ("planks:7" if crosses_a_plank else "flat")]
     for flag, value in (("--policy", args.policy), ("--model", args.model)):
         arguments += [flag, value] if value else []
     with contextlib.ExitStack() as stack:
