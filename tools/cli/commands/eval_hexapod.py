@@ -45,7 +45,7 @@ def run(args: Namespace, robot: Robot) -> Outcome:
         as_shipped = args.model is None and args.friction is None and robot == load_robot("hexapod")
         settings = baselines.TUNED.get((baseline, course.terrain)) if as_shipped and not args.tune else None
         if settings is None:
-            print(f"Tuning the {baseline} baseline for {course.terrain}. This takes a minute or two.")
+            print(f"Tuning the {baseline} baseline for {course.terrain}. This takes a few minutes.")
             settings = baselines.tune(baseline, robot, course, args.model, workers)
     result = evaluation.evaluate(setup, evaluation.layouts(course, args.episodes), args.model, settings, workers)
     name = baseline or setup.bundle.name

@@ -25,6 +25,10 @@ FINISH_RATE = 0.95
 # What `tune` finds for the shipped hexapod. `gaitd eval hexapod --tune` searches again.
 TUNED: dict[tuple[Baseline, str], RuleSettings] = {
     ("static", "planks:5"): static_settings(5.0, 6.0),
+    ("static", "planks:7"): static_settings(6.5, 10.0),
+    ("static", "planks:9"): static_settings(10.0, 5.0),
+    ("static", "planks:11"): static_settings(11.5, 1.0),
+    ("rule", "planks:5"): RuleSettings(5.0, 6.0),  # the static setting, since nothing beats its cost of 0
     ("rule", "planks:7"): RuleSettings(6.5, 10.0, 10, 0.15),
     ("rule", "planks:9"): RuleSettings(10.0, 5.0, 10, 0.3),
     ("rule", "planks:11"): RuleSettings(11.5, 1.0, 10, 0.3),

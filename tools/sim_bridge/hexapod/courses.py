@@ -66,7 +66,6 @@ class Courses:
         self._sent.set_powered(True)
         self.observation = self._adapter.observation
         self.score = Score(count)
-        self.thrift = 1.0  # of the shaped reward
         self.courses = [Course()] * count
         self.obstacle_cm = np.zeros(count)
         self.distance_m = np.zeros(count)
@@ -150,9 +149,7 @@ class Courses:
             self._adapter.sense()
             score.add(self.distance_m, self.cpg.height_m, tipped)
         progress_m, cost, steps = score.best_m - before[1], score.height_cost - before[2], score.steps - before[3]
-        shaped = shaped_reward(
-            progress_m, cost, steps, score.end == End.STUCK, self.obstacle_cm, self._speed_m_s, self.thrift
-        )
+        shaped = shaped_reward(progress_m, cost, steps, score.end == End.STUCK, self.obstacle_cm, self._speed_m_s)
         return score.paper_reward - before[0], shaped
 
     def _measure(self) -> NDArray[np.bool_]:

@@ -67,11 +67,11 @@ class Score:
         return reward
 
 
-# Prices go by the height of the obstacle. Each has a row for the start of a run and one for its end: a learner that
-# is thrifty from the start settles into scraping at tall planks, and never finds out that stepping up pays.
+# Prices go by the height of the obstacle. Height is dear where the robot can do without it. On the tallest planks it
+# is cheap and lost ground is dear, since a thriftier gait there runs into the stuck test.
 OBSTACLE_CM = (5.0, 6.0, 7.0, 9.0, 11.0)
-HEIGHT_PRICE = np.array([(0.03, 0.006, 0.0035, 0.0009, 0.0004), (0.03, 0.006, 0.0035, 0.0015, 0.0008)])  # per cm-step
-DELAY_PRICE_PER_M = np.array([(0, 0, 0, 1.0, 5.0), (0, 0, 0, 0.7, 4.0)])  # of ground lost against the speed asked for
+HEIGHT_PRICE = (0.03, 0.006, 0.0035, 0.0009, 0.0004)  # of a centimetre for one step
+DELAY_PRICE_PER_M = (0.0, 0.0, 0.0, 1.0, 5.0)  # of ground lost against the speed asked for
 HIGHEST_PRICE_PER_STEP = 0.02
 PROGRESS_PER_M = 2.5
 STUCK_PENALTY = 9.0
@@ -84,15 +84,11 @@ def shaped_reward(
     stuck: NDArray[np.bool_],
     obstacle_cm: Floats | float,
     speed_m_s: Floats | float = SPEED_M_S,
-    thrift: float = 1.0,
 ) -> Floats:
-    """The default preset's reward for some steps. `thrift` goes from the first row of prices, at 0, to the second."""
-    height_price, delay_price = (
-        np.interp(obstacle_cm, OBSTACLE_CM, (1 - thrift, thrift) @ prices)
-        for prices in (HEIGHT_PRICE, DELAY_PRICE_PER_M)
-    )
-    most = np.multiply(steps, HIGHEST_PRICE_PER_STEP) + HEIGHT_PRICE.min() * height_cost
+    """The default preset's reward for some steps. Crossing an obstacle costs less than giving up."""
+    most = np.multiply(steps, HIGHEST_PRICE_PER_STEP) + min(HEIGHT_PRICE) * height_cost
     delay_m = np.multiply(steps, PERIOD_S) * speed_m_s - progress_m
-    cost = np.minimum(height_price * height_cost, most) + delay_price * delay_m + STUCK_PENALTY * stuck
+    cost = np.minimum(np.interp(obstacle_cm, OBSTACLE_CM, HEIGHT_PRICE) * height_cost, most)
+    cost += np.interp(obstacle_cm, OBSTACLE_CM, DELAY_PRICE_PER_M) * delay_m + STUCK_PENALTY * stuck
     reward: Floats = PROGRESS_PER_M * progress_m - cost
     return reward

@@ -38,7 +38,6 @@ COARSE_TIMESTEP_S = 0.01  # twice as fast to simulate, and close enough until th
 COARSE_SHARE = 0.7
 FINAL_LEARNING_SHARE = 0.05
 FINE_TUNING_LEARNING_SHARE = 0.35
-THRIFT_RAMP = (0.5, 0.7)  # shares of a run
 WARM_UP_DECISIONS = 20_000
 COLLECTED_SHARE = 0.25  # of each batch, when there is simulation too
 OFFLINE_PASSES = 10
@@ -135,7 +134,6 @@ class Trainer:
         if self._paper:
             return
         share = FINAL_LEARNING_SHARE + (1 - FINAL_LEARNING_SHARE) * min(1, 1.5 * (1 - fraction))
-        self.actors.courses.thrift = 1.0 if self._fine_tuning else float(np.interp(fraction, THRIFT_RAMP, (0, 1)))
         share *= FINE_TUNING_LEARNING_SHARE if self._fine_tuning else 1
         self.learner.set_learning_rate(share * self.run.preset.learning_rate)
         timestep_s = max(COARSE_TIMESTEP_S * (fraction < COARSE_SHARE), self._fine_timestep_s)
