@@ -12,7 +12,9 @@ NAMES = (
     "start_up",
     "servo_bus",
     "scaling",
+    "policy",
     "replay",
+    "long_recording",
     "hexapod_envs",
     "humanoid_envs",
 )

@@ -14,6 +14,7 @@ from gaitd.kernels.imu_codec import HiPnucStream, ImuStream, WitMotionStream
 from gaitd.kernels.port import CHUNK_BYTES
 
 LISTEN_S = 0.15
+QUICK_SAMPLES = 5
 RATE_TOLERANCE = 0.25  # the rates that the devices offer lie further apart than this
 FRESH_S = 0.1
 BAUDS = (9600, 19_200, 38_400, 57_600, 115_200, 230_400, 460_800, 921_600)
@@ -62,15 +63,16 @@ class StreamingImu(Device[SerialImu]):
                 yield Finding("imu settings", self.name, detail, f"Correct rate_hz, or the device. {how}")
 
     def _listen(self) -> float:
-        """The rate of samples, at the second try if the first is off: a busy host can spoil one."""
-        for _ in range(2):
+        """The rate of samples. A short try is enough if it is as stated, and a busy host can spoil a long one."""
+        for listen_s in (min(QUICK_SAMPLES / self.config.rate_hz, LISTEN_S), LISTEN_S, LISTEN_S):
             self.poll()
             start_s, count = time.monotonic(), self.stream.count
-            while (left_s := start_s + LISTEN_S - time.monotonic()) > 0:
+            while (left_s := start_s + listen_s - time.monotonic()) > 0:
                 time.sleep(min(left_s, self.period_s))
                 self.poll()
             rate_hz = (self.stream.count - count) / (self._polled_s - start_s)
-            if not rate_hz or abs(rate_hz / self.config.rate_hz - 1) <= RATE_TOLERANCE:
+            silent = not rate_hz and listen_s == LISTEN_S
+            if silent or abs(rate_hz / self.config.rate_hz - 1) <= RATE_TOLERANCE:
                 break
         return rate_hz
 

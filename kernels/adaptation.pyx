@@ -57,7 +57,7 @@ cdef class Adapter(Rows):
         self.low_height_m, self.high_height_m = settings.step_height_range_m
         self.low_shift_m, self.high_shift_m = settings.shift_range_m
         self.ceilings_m = np.array([
-            [cpg.highest_step_m(self.low_shift_m + STEP_M * k, any_direction) for any_direction in (False, True)]
+            cpg.highest_steps_m(self.low_shift_m + STEP_M * k)
             for k in range(round((self.high_shift_m - self.low_shift_m) / STEP_M) + 1)
         ])
         self.allocate(MEMORY, cpg.batch if cpg.batched else None)

@@ -44,6 +44,7 @@ cdef class Cpg(Rows):
     cdef void steer(self, Rhythm* rhythm, const double* velocity, double yaw_rad) noexcept nogil
     cdef void oscillate(self, Rhythm* rhythm) noexcept nogil
     cdef void place_feet(self, Py_ssize_t row) noexcept nogil
+    cdef double highest(self, double below_m, double shift_m, double x_m, double y_m) noexcept nogil
     cdef bint clears(self, double height_m, double shift_m, double x_m, double y_m) noexcept nogil
 
 

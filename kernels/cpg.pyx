@@ -225,21 +225,32 @@ cdef class Cpg(Rows):
                     return False
         return True
 
-    def highest_step_m(self, double shift_m, bint any_direction):
-        """The most that the feet can be lifted at a shift, or -1 where even a flat stride is out of reach."""
-        cdef double reach_m = self.settings.step_length_m / 2, best_m = 0.5, low_m, high_m, x_m, y_m
-        cdef double slant = sqrt(0.5)
-        for x, y in ((1, 0), (slant, slant), (slant, -slant), (0, 1))[:4 if any_direction else 1]:
-            x_m, y_m, low_m, high_m = x * reach_m, y * reach_m, 0, -self.legs.leg[0].neutral_m[2]
-            if not self.clears(0, shift_m, x_m, y_m):
-                return -1.0
-            while high_m - low_m > 1e-4:
-                if self.clears((low_m + high_m) / 2, shift_m, x_m, y_m):
-                    low_m = (low_m + high_m) / 2
-                else:
-                    high_m = (low_m + high_m) / 2
-            best_m = min(best_m, low_m - 2e-4)  # for what lies between the samples
-        return best_m
+    cdef double highest(self, double below_m, double shift_m, double x_m, double y_m) noexcept nogil:
+        cdef double low_m = 0, high_m = -self.legs.leg[0].neutral_m[2]
+        if below_m < 0 or not self.clears(0, shift_m, x_m, y_m):
+            return -1
+        if below_m < high_m and self.clears(below_m, shift_m, x_m, y_m):
+            return below_m
+        while high_m - low_m > 1e-4:
+            if self.clears((low_m + high_m) / 2, shift_m, x_m, y_m):
+                low_m = (low_m + high_m) / 2
+            else:
+                high_m = (low_m + high_m) / 2
+        return min(low_m, below_m)
+
+    def highest_steps_m(self, double shift_m):
+        """The most that the feet can be lifted at a shift, walking straight and in any direction.
+
+        Each is -1 where even a flat stride is out of reach.
+        """
+        cdef double reach_m = self.settings.step_length_m / 2, slant_m = sqrt(0.5) * reach_m, straight_m, any_m
+        with nogil:  # a policy that is swapped in is built beside the running loop
+            straight_m = self.highest(1, shift_m, reach_m, 0)
+            any_m = self.highest(straight_m, shift_m, slant_m, slant_m)
+            any_m = self.highest(any_m, shift_m, slant_m, -slant_m)
+            any_m = self.highest(any_m, shift_m, 0, reach_m)
+        # The margin is for what lies between the samples.
+        return max(straight_m - 2e-4, -1), max(any_m - 2e-4, -1)
 
 
 cdef inline double longest(const double* x_m, const double* y_m) noexcept nogil:

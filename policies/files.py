@@ -4,7 +4,7 @@ import difflib
 import functools
 import math
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ from gaitd.kernels.errors import InputError
 
 MAX_TEXT_BYTES = 1 << 20
 T = TypeVar("T")
-_type_info = functools.cache(inspect.type_info)
+_type_info: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:

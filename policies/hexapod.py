@@ -46,7 +46,7 @@ def build_cpg(anatomy: Anatomy, gait: GaitSettings, ports: Ports) -> tuple[Legs,
 
 
 def check_gait(cpg: Cpg, gait: GaitSettings, adaptation: AdaptationSettings | None, source: str) -> None:
-    highest_m = cpg.highest_step_m(gait.shift_m, False)
+    highest_m = cpg.highest_steps_m(gait.shift_m)[0]
     if gait.step_height_m > highest_m:
         fix = f"Lower step_height_m to {highest_m - 5e-4:.3f}" if highest_m > 0 else "Shorten step_length_m or shift_m"
         raise InputError(f"{source}: gait: the feet cannot reach all of this step. {fix}.")

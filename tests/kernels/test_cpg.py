@@ -90,7 +90,7 @@ def test_a_foot_in_the_air_finishes_its_swing():
 
 
 def test_unreachable_targets_are_counted_and_the_ceiling_is_where_they_begin():
-    ceiling_m = Walker().cpg.highest_step_m(0.08, False)
+    ceiling_m = Walker().cpg.highest_steps_m(0.08)[0]
     assert ceiling_m == pytest.approx(0.085, abs=1e-3)
     for margin_m in (0, 0.001):
         walker = Walker(step_height_m=ceiling_m + margin_m, shift_m=0.08)

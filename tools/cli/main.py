@@ -80,10 +80,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 130
-    if as_json:
-        print(json.dumps(outcome.data))
-    elif outcome.text:
-        print(outcome.text)
+    if text := json.dumps(outcome.data) if as_json else outcome.text:
+        with contextlib.suppress(BrokenPipeError):  # the reader, such as `head`, has all that it wants
+            print(text, flush=True)
     return 0 if outcome.ok else 1
 
 

@@ -58,11 +58,11 @@ def tune(baseline: Baseline, robot: Robot, course: Course, model_path: Path | No
 
 
 def _grid(baseline: Baseline, courses: Courses, obstacle_cm: float) -> list[RuleSettings]:
-    tallest_cm = 100 * courses.cpg.highest_step_m(0, False)
+    tallest_cm = 100 * courses.cpg.highest_steps_m(0)[0]
     lowest_cm = max(NOMINAL_HEIGHT_CM, min(round(obstacle_cm), int(tallest_cm)) - 1.5)
     pairs = []
     for height_cm in np.arange(lowest_cm, lowest_cm + 3.6, 0.5).tolist():
-        reachable = [c for c in range(11) if height_cm <= 100 * courses.cpg.highest_step_m(c / 100, False)]
+        reachable = [c for c in range(11) if height_cm <= 100 * courses.cpg.highest_steps_m(c / 100)[0]]
         pairs += [(height_cm, float(c)) for c in sorted({*reachable[::-2][:3], *reachable[:1]})]
     if baseline == "static":
         return [static_settings(*pair) for pair in pairs]
