@@ -28,7 +28,7 @@ def seconds_of(command: list[str]) -> float:
     return time.perf_counter() - start_s
 
 
-def one_round(robot_file: Path, state_dir: Path) -> tuple[float, float, float]:
+def one_round(robot_file: Path, policy: str, state_dir: Path) -> tuple[float, float, float]:
     import_s = seconds_of([sys.executable, "-c", IMPORTS])
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(f"\0gaitd-benchmark-{os.getpid()}")
@@ -36,7 +36,9 @@ def one_round(robot_file: Path, state_dir: Path) -> tuple[float, float, float]:
         environment = os.environ | {"NOTIFY_SOCKET": f"@gaitd-benchmark-{os.getpid()}"}
         start_s = time.perf_counter()
         with subprocess.Popen(
-            [GAITD, "run", robot_file, "--state-dir", state_dir], env=environment, stderr=subprocess.DEVNULL
+            [GAITD, "run", robot_file, "--policy", policy, "--state-dir", state_dir],
+            env=environment,
+            stderr=subprocess.DEVNULL,
         ) as daemon:
             try:
                 manager.recv(99)
@@ -49,10 +51,10 @@ def one_round(robot_file: Path, state_dir: Path) -> tuple[float, float, float]:
 
 
 def main() -> None:
-    for name in ("hexapod-dynamixel", "t1-robstride"):
+    for name, policy in (("hexapod-dynamixel", "onboard"), ("t1-robstride", "t1")):
         with tempfile.TemporaryDirectory() as folder, emulated(example(name), wire_time=True) as robot:
             robot_file = write_robot(robot, Path(folder))
-            rounds = [one_round(robot_file, Path(folder, "state")) for _ in range(ROUNDS)]
+            rounds = [one_round(robot_file, policy, Path(folder, "state")) for _ in range(ROUNDS)]
         import_s, ready_s, status_s = map(statistics.median, zip(*rounds, strict=True))
         print(f"{name}: bare import {import_s * 1e3:.0f} ms")
         print(f"  start to ready {ready_s * 1e3:4.0f} ms: {verdict(ready_s / import_s, 1.5)}")
