@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gaitd.cli import by_robot
 from gaitd.cli.command import Outcome, add_model, add_robot, positive
+from gaitd.kernels.errors import InputError
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -23,5 +24,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
+    import torch
+
+    if args.resume and args.start_from:
+        raise InputError("--resume continues a run and --start-from begins a new one. Give only one.")
+    if args.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda: this torch sees no GPU. Use --device cpu.")
     args.out = args.out or Path("runs") / Path(args.robot).stem.lower()
     return by_robot.run_kind(args, "train")

@@ -25,17 +25,11 @@ def configure(group: _ArgumentGroup) -> None:
 
 
 def run(args: Namespace, robot: Robot) -> Outcome:
-    import torch
-
     from gaitd.sim_bridge.hexapod.presets import PRESETS
     from gaitd.sim_bridge.hexapod.trainer import SHIPPED_WEIGHTS, Run, Trainer
 
     if args.offline and not args.episodes:
         raise InputError("--offline needs something to learn from. Add --episodes DIR.")
-    if args.resume and args.start_from:
-        raise InputError("--resume continues a run and --start-from begins one. Leave one out.")
-    if args.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda: torch finds no GPU. Use --device cpu.")
     sizes = {key: value for key in SIZE_RANGES if (value := getattr(args, key))}
     for key, value in sizes.items():
         least, most = SIZE_RANGES[key]

@@ -67,7 +67,7 @@ class Run(msgspec.Struct, kw_only=True):
 
 
 def train(robot: Robot, options: Options) -> dict[str, object]:
-    device = _choose_device(options.device)
+    device = "cuda" if options.device != "cpu" and torch.cuda.is_available() else "cpu"
     body = build_body(robot, options.model)
     run = _open(body, options)
     workers = _count_workers(options)
@@ -129,8 +129,6 @@ def train(robot: Robot, options: Options) -> dict[str, object]:
 
 
 def _open(body: Body, options: Options) -> Run:
-    if options.resume and options.start_from:
-        raise InputError("--resume continues a run and --start-from begins a new one. Give only one.")
     if (options.envs or 0) > MAX_ENVS or (options.workers or 0) > MAX_WORKERS:
         raise InputError(f"the limits are --envs {MAX_ENVS} and --workers {MAX_WORKERS}. Give less.")
     name, signs = body.robot.name, body.mirror_signs.tolist()
@@ -171,12 +169,6 @@ def _load(learner: Learner, run: Run, source: Path) -> None:
         learner.load(run.learner)
     except (KeyError, RuntimeError, TypeError, ValueError):
         raise InputError(f"{source}: the checkpoint's networks are not this trainer's. Use another.") from None
-
-
-def _choose_device(name: str) -> str:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda: this torch sees no GPU. Use --device cpu.")
-    return "cuda" if name != "cpu" and torch.cuda.is_available() else "cpu"
 
 
 def _count_workers(options: Options) -> int:
