@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gaitd.kernels.errors import InputError
 from gaitd.policies.base import Anatomy, Policy, Ports
-from gaitd.policies.files import check_version, convert, match_name, parse_toml, read_text
+from gaitd.policies.files import check_version, convert, is_path, match_name, parse_toml, read_text
 from gaitd.policies.hexapod_manifest import (
     PAPER_ASSUMPTIONS,
     PAPER_MANIFEST,
@@ -44,7 +44,7 @@ def load_bundle(name_or_path: str | Path, anatomy: Anatomy) -> Bundle:
     """A bare word is a shipped name. Anything with a dot or a slash is the path of a manifest or an ONNX file."""
     name = str(name_or_path)
     path = Path(name)
-    if "." not in name and "/" not in name:
+    if not is_path(name):
         name = match_name(name, shipped_policies(), "policy", "a policy is a shipped name, a .toml or an .onnx file")
         path = SHIPPED / f"{name}.toml"
     if path.is_dir():

@@ -18,6 +18,11 @@ T = TypeVar("T")
 _type_info: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
 
 
+def is_path(name: str) -> bool:
+    """A bare word is a shipped name. Anything with a dot or a slash is a path."""
+    return "." in name or "/" in name
+
+
 def read_bytes(path: Path, max_bytes: int) -> bytes:
     if not path.is_file():
         raise InputError(f"{path}: no such file. Check the path.")

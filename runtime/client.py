@@ -161,8 +161,9 @@ class Client:
 
     def swap_policy(self, policy: Path | str) -> None:
         """Replace the policy, in PlayDead, by a shipped one or by a file that the daemon can read."""
-        is_file = "." in str(policy) or "/" in str(policy)
-        self._order("swap", SWAP_TIMEOUT_S, policy=str(Path(policy).absolute() if is_file else policy))
+        from gaitd.policies.files import is_path  # late, so that `gaitd ctl status` starts quickly
+
+        self._order("swap", SWAP_TIMEOUT_S, policy=str(Path(policy).absolute() if is_path(str(policy)) else policy))
 
     def wait_for(self, mode: Mode) -> DaemonStatus:
         """Wait until the robot is in `mode` and no longer on its way to or from it."""

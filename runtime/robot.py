@@ -11,7 +11,7 @@ from gaitd.kernels.body import Biped, Joint, NonNegative, Positive, Section, Tra
 from gaitd.kernels.errors import InputError
 from gaitd.kernels.hexapod_body import Hexapod
 from gaitd.policies.base import Anatomy
-from gaitd.policies.files import check_version, convert, match_name, parse_toml, read_text, respell
+from gaitd.policies.files import check_version, convert, is_path, match_name, parse_toml, read_text, respell
 
 SHIPPED = Path(__file__).parent / "robots"
 FORMAT_VERSION = 1
@@ -63,9 +63,8 @@ def shipped_robots() -> list[str]:
 
 
 def robot_path(name_or_path: str | Path) -> Path:
-    """A bare word is a shipped name. Anything with a dot or a slash is a path."""
     text = str(name_or_path)
-    if "." in text or "/" in text:
+    if is_path(text):
         return Path(text)
     if (SHIPPED / "hardware" / f"{text.lower()}.toml").is_file():
         raise InputError(f"{text} is an example to start from. Write its file with `gaitd init {text}`, and give that.")

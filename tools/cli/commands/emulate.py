@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from gaitd.cli.command import Outcome, add_model, number, positive
 from gaitd.drivers.assembly import build_driver
 from gaitd.kernels.errors import InputError, RunError
-from gaitd.policies.files import match_name
+from gaitd.policies.files import is_path, match_name
 from gaitd.runtime.robot import SHIPPED, Robot, load_robot, shipped_robots
 from gaitd.sim_bridge.emulators.base import Faults
 from gaitd.sim_bridge.emulators.folder import rig_folder, write_robot
@@ -52,7 +52,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _load(name: str) -> Robot:
-    if "." not in name and "/" not in name:
+    if not is_path(name):
         name = match_name(name, [*EXAMPLES, *shipped_robots()], "robot", "ROBOT is a shipped name or a .toml file")
     robot = load_robot(EXAMPLES.get(name, name))
     if not robot.buses:

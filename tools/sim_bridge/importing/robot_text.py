@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gaitd.drivers.device import Finding
+from gaitd.policies.files import is_path
 from gaitd.policies.importers.job import Job
 from gaitd.policies.importers.sources import POLICY, ROBOT, Translation
 from gaitd.policies.manifest_text import document, plain
@@ -21,7 +22,7 @@ def add_robot(
     job: Job, found: Translation, facts: ModelFacts, base: str | None, files: dict[str, bytes]
 ) -> list[Finding]:
     """Adds to `files`, which holds the policy. `base` is a shipped robot to build on."""
-    if base is not None and ("." in base or "/" in base):
+    if base is not None and is_path(base):
         raise job.refuse(f"{base} is a robot file already. Leave out --model, and set `model` in that file.")
     model, parts = model_files(facts.path)
     if clash := parts.keys() & {ROBOT, *files}:
