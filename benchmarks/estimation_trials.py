@@ -45,7 +45,7 @@ def stood_up(
 
 
 def command(sim: Lockstep, shares) -> tuple[float, float, float]:
-    ranges = sim.controller.policy.velocity_ranges
+    ranges = sim.controller.policy.usual_ranges
     return tuple(abs(share) * limits[share > 0] for share, limits in zip(shares, ranges, strict=True))
 
 
@@ -95,7 +95,7 @@ def goto_miss_m(sim: Lockstep, ahead_m: complex, turn_rad: float) -> float:
     true_goal_m = complex(*world.position_m[:2]) + ahead_m * cmath.rect(1, world.heading_rad)
     goal_m = complex(*estimate.position_m[:2]) + ahead_m * cmath.rect(1, estimate.heading_rad)
     goal = Pose(goal_m.real, goal_m.imag, float(estimate.heading_rad) + turn_rad)
-    approach = Approach(goal, sim.controller.policy.velocity_ranges, world.robot.motion)
+    approach = Approach(goal, sim.controller.policy.usual_ranges, world.robot.motion)
     while not approach.arrived:
         pose = Pose(*estimate.position_m[:2].tolist(), float(estimate.heading_rad))
         sim.step(approach.steer(sim.time_s, pose, sim.status))

@@ -33,7 +33,7 @@ class Run:
         self.sim = sim = Lockstep(setup_of(robot, policy), seed=seed, noise=1, delay_s=random.uniform(0, 0.01))
         self.leg = int(random.choice(sim.controller.policy.joints))
         self.request: Request | None = Request(
-            "walk", tuple(0.6 * float(random.uniform(*each)) for each in sim.controller.policy.velocity_ranges)
+            "walk", tuple(0.6 * float(random.uniform(*each)) for each in sim.controller.policy.usual_ranges)
         )
         self.unsafe: str | None = None
         self.age = 0  # ticks since the injection

@@ -28,7 +28,7 @@ def record(path: Path, setup: Setup, seconds: float) -> None:
     with Writer(path, preamble_of(Controller(setup))) as writer:
         sim = Lockstep(setup, noise=1, record=writer.append)
         sim.rise()
-        top_m_s = sim.controller.policy.velocity_ranges[0][1]
+        top_m_s = sim.controller.policy.usual_ranges[0][1]
         while sim.time_s < seconds and not sim.status.fault:
             sim.walk((0.4 * top_m_s, 0, 0.1), min(50, seconds - sim.time_s + sim.period_s))
             sim.stop()

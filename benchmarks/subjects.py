@@ -40,7 +40,7 @@ def plain_call(network: bytes) -> Callable[[], object]:
 def simulated_walk(setup: Setup, ticks: int) -> tuple[bytes, list[RobotState], Request]:
     """A snapshot of a walking controller, the states that it then saw, and the request that kept it walking."""
     sim = Lockstep(setup, noise=1)
-    request = Request("walk", (sim.controller.policy.velocity_ranges[0][1] / 2, 0.0, 0.0))
+    request = Request("walk", (sim.controller.policy.usual_ranges[0][1] / 2, 0.0, 0.0))
     sim.rise()
     sim.run(2, request)
     snapshot, states = sim.controller.snapshot(), []

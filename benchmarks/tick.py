@@ -25,7 +25,7 @@ PERIOD_NS = 20_000_000
 
 def walk(client: Client, count: int) -> np.ndarray:
     """For each tick of a walk: microseconds of compute, lateness and CPU time, and whether the network ran."""
-    speed = client.status().velocity_ranges[0][1] / 2
+    speed = client.status().usual_ranges[0][1] / 2
     client.stand()
     rows, output = [], b""
     for tick in client.ticks():

@@ -41,6 +41,7 @@ class Commands(Section, frozen=True, kw_only=True):
     forward_m_s: Range
     left_m_s: Range
     yaw_rad_s: Range
+    usual: tuple[Positive, Positive, Positive] | None = None  # the most on each axis that gaitd asks for by itself
 
 
 class Action(Section, frozen=True, kw_only=True):

@@ -42,6 +42,7 @@ class NetworkPolicy(Policy):
         self.period_s = manifest.period_s
         self.joints = tuple(dict.fromkeys(plan.scatter["joint"].tolist()))
         self.velocity_ranges = _ranges(manifest.commands, source)
+        self.usual_speeds = manifest.commands.usual or self.usual_speeds
         if manifest.clock is not None:
             self.steps_while_standing = manifest.clock.standing == "run"
             self.in_place_velocity = _slowest_stepping(manifest.clock, self.velocity_ranges)
@@ -109,7 +110,7 @@ def _run_all(runs: Sequence[Callable[[], object]]) -> None:
 
 
 def _ranges(commands: Commands, source: str) -> tuple[Range, Range, Range]:
-    for key in Commands.__struct_fields__:
+    for key in Commands.__struct_fields__[:3]:
         low, high = getattr(commands, key)
         if not low <= 0 <= high:
             raise InputError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -47,6 +48,7 @@ class Policy(ABC):
     period_s: float
     joints: tuple[int, ...]  # those it drives; the others are free for clients to move
     velocity_ranges: tuple[Range, Range, Range]  # forward, left, yaw rate
+    usual_speeds: tuple[float, float, float] = (math.inf, math.inf, math.inf)
     keeps_pace: bool = False  # whether every speed is followed, so that falling far short means an obstacle
     steps_while_standing: bool = False  # or may, since its clock never rests
     in_place_velocity: tuple[float, float, float] | None = None  # the least that makes it step; None with no clock
@@ -62,6 +64,12 @@ class Policy(ABC):
     # Every array that a step changes, by name. Snapshots copy these, so no state may live anywhere else.
     # Structs go in with their structured dtype, so that their fields are stored by name.
     memory: Mapping[str, NDArray[Any]]
+
+    @property
+    def usual_ranges(self) -> tuple[Range, ...]:
+        """Without the speeds that only a user's own request should bring."""
+        pairs = zip(self.velocity_ranges, self.usual_speeds, strict=True)
+        return tuple((max(low, -usual), min(high, usual)) for (low, high), usual in pairs)
 
     @abstractmethod
     def reset(self) -> None:

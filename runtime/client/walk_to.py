@@ -25,8 +25,8 @@ class Walker(Protocol):
 
 def walk_to(client: Walker, goal: Pose) -> State:
     """The goal is in the frame of the streamed position, or else of odometry. One walk never mixes the two."""
-    robot = client.setup().robot
-    approach = Approach(goal, client.status().velocity_ranges, robot.motion)
+    robot, status = client.setup().robot, client.status()
+    approach = Approach(goal, status.usual_ranges or status.velocity_ranges, robot.motion)
     states = client.states(latest=True)
     pose_in = _odometry if next(states).position_world_m is None and "position" in robot.estimated else _streamed
     walking = stopping = stop_seen = False

@@ -76,6 +76,7 @@ class Controller:
                 policy.parameter_names,
                 policy.velocity_ranges,
                 tuple(joints[index] for index in policy.joints),
+                policy.usual_ranges,
             )
             for name, policy in self.policies.items()
         }

@@ -4,7 +4,7 @@ from gaitd.kernels.schema.channels import Values
 from gaitd.policies.policy import Policy
 from gaitd.runtime.protocol.messages import Vector
 
-IN_PLACE_SHARE = 0.1  # of the policy's range: a walk this slow counts as walking in place
+IN_PLACE_SHARE = 0.1  # of the policy's usual range: a walk this slow counts as walking in place
 
 
 def check_velocity(policy: Policy, velocity: Vector) -> str | None:
@@ -25,5 +25,5 @@ def check_channels(policy: Policy, channels: Values) -> str | None:
 
 
 def is_in_place(policy: Policy, velocity: Vector) -> bool:
-    ranges = zip(velocity, policy.velocity_ranges, strict=True)
+    ranges = zip(velocity, policy.usual_ranges, strict=True)
     return all(abs(value) <= IN_PLACE_SHARE * max(-low, high) for value, (low, high) in ranges)

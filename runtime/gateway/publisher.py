@@ -132,6 +132,7 @@ class Publisher:
             joints=list(self.setup.robot.joints),
             period_s=self.active.period_s,
             velocity_ranges=list(self.active.velocity_ranges),
+            usual_ranges=list(self.active.usual_ranges),
             safe_state=intro.safe_state,
             recording=recording,
             recording_problem=recording_problem,

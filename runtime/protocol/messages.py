@@ -57,6 +57,7 @@ class PolicyInfo(Struct, frozen=True):
     parameter_names: tuple[str, ...]
     velocity_ranges: tuple[tuple[float, float], ...] = ()
     joints: tuple[str, ...] = ()  # those it drives
+    usual_ranges: tuple[tuple[float, float], ...] = ()
 
 
 class Status(Struct, frozen=True):

@@ -89,6 +89,7 @@ class DaemonStatus(Struct):
     contacts: list[bool] = []  # for each foot. Without a chain there are none, and no estimate
     estimate: Estimated | None = None
     feet: list[str] = []
+    usual_ranges: list[tuple[float, float]] = []
 
 
 class Reply(Struct):

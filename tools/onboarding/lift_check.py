@@ -85,7 +85,7 @@ def check_lift(setup: Setup, model_path: Path | None = None) -> Finding:
     sim.rise()
     result = lift_and_set_down(sim)
     if not result.failure:
-        walk = Request("walk", (sim.controller.policy.velocity_ranges[0][1] / 2, 0.0, 0.0))
+        walk = Request("walk", (sim.controller.policy.usual_ranges[0][1] / 2, 0.0, 0.0))
         sim.run(WALK_S, walk)
         result = lift_and_set_down(sim, walk)
     if result.failure:

@@ -51,7 +51,7 @@ class WalkResult:
 def walk_each_way(sim: Lockstep, share: float, push_m_s: float = 0.0) -> WalkResult:
     """Rise, walk each way at this share of the policy's range, and stop."""
     result = WalkResult()
-    forward, left, yaw = ([share * end for end in ends[::-1] if end] for ends in sim.controller.policy.velocity_ranges)
+    forward, left, yaw = ([share * end for end in ends[::-1] if end] for ends in sim.controller.policy.usual_ranges)
     legs = [(vx, 0.0, 0.0) for vx in forward] + [(0.0, vy, 0.0) for vy in left] + [(0.0, 0.0, rate) for rate in yaw]
     doing = "rising"
     if sim.rise() and not sim.world.fell and sim.world.tilt_rad < TOPPLING_RAD:

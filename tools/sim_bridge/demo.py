@@ -54,7 +54,7 @@ class DemoWalk:
 
     def run(self, forward_s: float, forward_m: float) -> None:
         client = self._client
-        forward, _, turn = (high for _, high in client.status().velocity_ranges)
+        forward, _, turn = (high for _, high in client.status().usual_ranges)
         try:
             self._wait("motors off", 0.6)
             client.stand(wait=False)

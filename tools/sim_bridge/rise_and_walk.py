@@ -19,10 +19,10 @@ class Walked(NamedTuple):
 
 
 def velocity_to_ask(sim: Lockstep, to_do: list[str], wanted: Vector | None) -> Vector:
-    """`wanted`, if the gait that will walk allows it. By default, forward at half its top speed."""
-    ranges = sim.controller.policies[to_do[-1] if to_do else DEFAULT].velocity_ranges
-    wanted = wanted or (ranges[0][1] / 2, 0.0, 0.0)
-    for name, value, (low, high) in zip(("VX", "VY", "YAW"), wanted, ranges, strict=True):
+    """`wanted`, if the gait that will walk allows it. By default, forward at half its usual speed."""
+    gait = sim.controller.policies[to_do[-1] if to_do else DEFAULT]
+    wanted = wanted or (gait.usual_ranges[0][1] / 2, 0.0, 0.0)
+    for name, value, (low, high) in zip(("VX", "VY", "YAW"), wanted, gait.velocity_ranges, strict=True):
         if value and not low <= value <= high:
             raise InputError(f"--walk: {name} of {value:g} is beyond the policy's range. Use {low:g} to {high:g}.")
     return wanted

@@ -1,11 +1,18 @@
 """Turn what is held and pressed into requests."""
 
+import math
+
 from gaitd.runtime.client import Client, RefusedError
 from gaitd.runtime.protocol.messages import Vector
 from gaitd.teleop.keyboard import Action
 
 RENEW_S = 0.05
-FIRST_SPEED_TENTHS = 5  # of the policy's range
+FIRST_SPEED_TENTHS = 5
+FIRST_SPEEDS = (
+    0.3,
+    0.3,
+    0.5,
+)  # m/s, m/s and rad/s, or half the policy's range if that is less. Ten tenths are all of it
 
 
 class Commander:
@@ -57,9 +64,13 @@ class Commander:
                 self.refusal = str(error)
 
     def _walk(self, direction: Vector) -> None:
+        forward, left, turn = direction
+        diagonal = max(math.hypot(forward, left), 1)
+        pushes = zip(
+            (forward / diagonal, left / diagonal, turn), self.status.velocity_ranges, FIRST_SPEEDS, strict=True
+        )
         vx, vy, yaw = (
-            abs(push) * (self.speed_tenths / 10) * (high if push > 0 else low) + 0.0
-            for push, (low, high) in zip(direction, self.status.velocity_ranges, strict=True)
+            push * self._speed(high if push > 0 else -low, first) + 0.0 for push, (low, high), first in pushes
         )
         try:
             self._client.walk(vx, vy, yaw)
@@ -69,3 +80,7 @@ class Commander:
             self.refusal, self._refused = str(error), True
         else:
             self.velocity, self.refusal = (vx, vy, yaw), ""
+
+    def _speed(self, top: float, first: float) -> float:
+        first, share = min(first, top / 2), self.speed_tenths / FIRST_SPEED_TENTHS
+        return first * share if share <= 1 else top - (top - first) * (2 - share)

@@ -28,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
         nargs=3,
         type=number,
         metavar=("VX", "VY", "YAW"),
-        help="m/s forward, m/s left and rad/s (default: forward, at half the policy's top speed)",
+        help="m/s forward, m/s left and rad/s (default: forward, at half the policy's usual speed)",
     )
     parser.add_argument("--seconds", metavar="S", type=positive, default=10.0, help="how long to walk (default: 10)")
     parser.add_argument(

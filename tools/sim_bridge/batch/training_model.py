@@ -87,7 +87,7 @@ def build_body(robot: Robot, model_path: Path | None = None) -> Body:
     spec.option.timestep = TIMESTEP_S
     spec.option.tolerance = 1e-4
     spec.option.ls_tolerance = 0.1
-    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND | mujoco.mjtDisableBit.mjDSBL_WARMSTART
     spec.compiler.fusestatic = True
     model = with_movable_ground(spec)
     if model.jnt_type[0] != mujoco.mjtJoint.mjJNT_FREE or model.nv - model.njnt != 5:

@@ -40,7 +40,7 @@ EXTREMES = {"forward": (0, 1), "back": (0, 0), "left": (1, 1), "right": (1, 0), 
 
 def usual_speeds(subjects: Sequence[Subject]) -> Vector:
     """Commands that all of these networks take, in both directions. Beyond them, only `speeds` goes."""
-    ranges = np.abs([Controller(subject.setup).policy.velocity_ranges for subject in subjects])
+    ranges = np.abs([Controller(subject.setup).policy.usual_ranges for subject in subjects])
     forward, left, yaw = ranges.min(axis=(0, 2)).tolist()
     return forward, min(left, forward / 2), min(yaw, 1.0)
 

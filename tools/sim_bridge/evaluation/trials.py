@@ -128,7 +128,7 @@ def go_to(subject: Subject, goal: Pose, seed: int) -> Arrival:
     """From the origin, with sensor noise. NaN if the robot falls or gives up."""
     sim = stood_up(subject, seed, noise=1.0)
     world, start_s = sim.world, sim.time_s
-    approach = Approach(goal, sim.controller.policy.velocity_ranges, subject.setup.robot.motion)
+    approach = Approach(goal, sim.controller.policy.usual_ranges, subject.setup.robot.motion)
     along = goal.place_m / abs(goal.place_m)
     overshoot_m = top_m_s = 0.0
     while not approach.arrived:

@@ -6,7 +6,7 @@ from gaitd.sim_bridge.batch.simulator import Flags
 from gaitd.sim_bridge.world.readout import Floats
 
 GROWTH_PER_S = 0.02
-FALLS_PER_S = 0.05  # at which a level holds steady
+FALLS_PER_MINUTE = 3.0  # at which a level holds steady
 TRACKING_ERROR = 0.14  # above which it does not grow
 
 
@@ -17,9 +17,9 @@ class Difficulty(dict[str, float]):
         super().__init__({name: max(level, reached.get(name, 0.0)) for name, level in lowest.items()})
         self._lowest, self._period_s = lowest, period_s
 
-    def judge(self, name: str, facing: Flags, fell: Flags, errors: Floats) -> None:
-        """After each period, by the robots that face this challenge."""
+    def judge(self, name: str, facing: Flags, fell: Flags, errors: Floats, daring: float = 1.0) -> None:
+        """After each period, by the robots that face this challenge. With `daring`, they may fall that much more."""
         if facing.any():
             coping = self._period_s * (errors[facing].mean() < TRACKING_ERROR)
-            level = self[name] + GROWTH_PER_S * float(coping - fell[facing].mean() / FALLS_PER_S)
+            level = self[name] + GROWTH_PER_S * float(coping - 60 * fell[facing].mean() / (daring * FALLS_PER_MINUTE))
             self[name] = min(1.0, max(self._lowest[name], level))

@@ -16,6 +16,7 @@ from gaitd.sim_bridge.world.readout import Floats
 
 LAYOUT = Layout(frequency_offset=True)
 SWING_SHARE = 0.4  # of a cycle
+RUNNING_SHARE = 0.54  # at twice the usual speed, which no leg is long enough to walk
 # A mirror swaps the legs, which is half a cycle of the clock.
 MIRROR_SIGNS: dict[str, ArrayLike] = {
     "gravity": (1, -1, 1),
@@ -52,9 +53,9 @@ def foot_phases(body: Body) -> Floats:
     return 0.25 + (pair + side) % 2 / 2
 
 
-def swing(phase: Floats, highest_at: Floats) -> Floats:
+def swing(phase: Floats, highest_at: Floats, share: Floats | float = SWING_SHARE) -> Floats:
     """How high each foot should be at these phases, from 0 to 1."""
-    into_swing = np.clip((phase[:, None] - highest_at) / SWING_SHARE, -0.5, 0.5)
+    into_swing = np.clip((phase[:, None] - highest_at) / share, -0.5, 0.5)
     height: Floats = 0.5 + 0.5 * np.cos(2 * np.pi * into_swing)
     return height
 
@@ -65,8 +66,8 @@ def manifest_for(body: Body, top_speeds: Floats) -> NetworkManifest:
     joints = [PolicyJoint(name=name, default_rad=rad) for name, rad in zip(body.joints, offsets_rad, strict=True)]
     manifest, (forward, left, yaw) = family_manifest(joints, LAYOUT), top_speeds.tolist()
     assert manifest.clock
-    back = -float(usual_speeds(body)[0])
-    commands = Commands(forward_m_s=(back, forward), left_m_s=(-left, left), yaw_rad_s=(-yaw, yaw))
+    usual = tuple(usual_speeds(body).tolist())
+    commands = Commands(forward_m_s=(-usual[0], forward), left_m_s=(-left, left), yaw_rad_s=(-yaw, yaw), usual=usual)
     return replace(manifest, commands=commands, clock=replace(manifest.clock, frequency_hz=pace_of(body).frequency_hz))
 
 

@@ -77,7 +77,7 @@ class Measures:
         self.feet_m = (self._sole_world_m - sim.torso_qpos[:, None, :3]) @ self.torso_axes
         self.load = sim.peaks[:, : len(body.legs)] / self.weight_n
 
-    def update(self, output: Floats, phase: Floats, recovering: Flags) -> None:
+    def update(self, output: Floats, phase: Floats, recovering: Flags, hinted: Flags) -> None:
         """After a period in which the network gave `output`."""
         sim, intent, step_m = self.sim, self._ports.intent, self.sim.period_s * self.usual_m_s
         before_m, sole_before_m = self.clearance_m, self._sole_world_m
@@ -90,8 +90,9 @@ class Measures:
 
         standing = intent.gait == Gait.STAND
         self.at_ease = standing & ~recovering
-        self.in_step = ~(self.hanging | (standing & recovering))  # the others may put their feet where they like
-        self.wanted_height = layout.swing(phase, self._highest_at) * ~standing[:, None]
+        self.in_step = ~(self.hanging | hinted | (standing & recovering))  # the others may step as they like
+        share = np.interp(self.command[:, :1] / self.usual_m_s, (1, 2), (layout.SWING_SHARE, layout.RUNNING_SHARE))
+        self.wanted_height = layout.swing(phase, self._highest_at, share) * (self.in_step & ~standing)[:, None]
         self.foot_height = self.clearance_m / self._swing_height_m
         self.touching = self.load > CONTACT_LOAD
         self.sole_speed = (self._sole_world_m - sole_before_m) / step_m

@@ -11,6 +11,7 @@ from gaitd.sim_bridge.world.terrain import KINDS
 
 STEEPEST_RAD = math.radians(13)
 HIGHEST_STEP = 0.17  # of the leg's length
+ROPE_EYE = 0.45  # of the torso's height, above it
 COURSE_START_M = (0.1, 0.45)  # just before the first obstacle
 
 
@@ -39,5 +40,5 @@ def lay_out(
         yaw_rad = random.normal(0, 0.15) if random.uniform() < 0.8 else random.uniform(-math.pi, math.pi)
     else:
         ground.lay(row)
-        roll_rad, pitch_rad = random.normal(0, 0.04 * (place == Place.AIR), 2)
+        roll_rad, pitch_rad = random.normal(0, 0.08 * (place == Place.AIR), 2)
     return x_m, 0.0, 0.0, *quat_from_rpy(roll_rad, pitch_rad, yaw_rad)

@@ -105,10 +105,6 @@ def feet_wide(now: Measures) -> ArrayLike:
     return now.in_step * _square(_over(_apart(now), 1.1 * stance + np.abs(now.command[:, 1:2]) / now.usual_m_s))
 
 
-def legs_touching(now: Measures) -> ArrayLike:
-    return now.legs_touching
-
-
 def landing_speed(now: Measures) -> ArrayLike:
     return _feet(now.descent**2 * (now.foot_height < 0.2))
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from gaitd.kernels.control.state import Gait
 from gaitd.policies.manifest import NetworkManifest
-from gaitd.runtime.control.transitions import RECOVER_S
 from gaitd.sim_bridge.batch.randomisation import Randomisation
 from gaitd.sim_bridge.batch.simulator import BatchSim, Flags, Rows
 from gaitd.sim_bridge.batch.training_model import Body
@@ -18,6 +17,7 @@ from gaitd.sim_bridge.tasks.difficulty import Difficulty
 from gaitd.sim_bridge.tasks.measures import Measures, truth_mirror
 from gaitd.sim_bridge.tasks.places import Place
 from gaitd.sim_bridge.tasks.pushes import Pushes
+from gaitd.sim_bridge.tasks.recovery import Recovery
 from gaitd.sim_bridge.tasks.task import Singles
 from gaitd.sim_bridge.tasks.walk_recipe import WALK, Recipe
 from gaitd.sim_bridge.tasks.walk_requests import WalkRequests
@@ -32,7 +32,7 @@ TILT_MARGIN = 0.8  # of the tilt at which the daemon cuts power
 LOWEST_TORSO = 0.65  # of its standing height
 STEADY_S = 1.5  # at the end of an order, when the robot has had time to reach its speed
 COURSE_SPEED = (0.25, 0.8)  # of the usual one
-STEP_AFTER_S = (0.04, 0.2)  # for the supervisor to notice that a standing robot is disturbed
+DARING = 3.0  # for challenges that are learned only by failing at them
 
 
 class Walk:
@@ -54,8 +54,9 @@ class Walk:
         self._values = np.zeros((len(self._terms), size))
         self._rise_rad = np.array([body.robot.joints[name].rise_rad for name in body.motors])
         self.place = np.zeros(size, np.intp)
-        self._ends_in_s, self._step_in_s = np.zeros((2, size))
-        self._may_step = np.zeros(size, bool)
+        self._ends_in_s = np.zeros(size)
+        self.recovery = Recovery(self.requests, recipe, period_s, self._random)
+        self._clock_slots = [term.slots[0, 0] for term in self._pipeline.plan.terms if term.name.startswith("clock")]
         self.observation = self._pipeline.observation
         self.reset(np.arange(size))
         self._observe()
@@ -83,7 +84,7 @@ class Walk:
         self._pipeline.output[:] = output
         self._pipeline.act()
         sim.step()
-        now.update(output.astype(np.float64), self.clock.phase, recovering)
+        now.update(output.astype(np.float64), self.clock.phase, recovering, self.recovery.loudness < 1)
         for row, term in zip(self._values, self._terms, strict=True):
             row[:] = term(now)
         # Polish counts little while the robots learn to walk, while one catches a push, and at high speed.
@@ -94,6 +95,8 @@ class Walk:
 
         upright = sim.uprightness > math.cos(TILT_MARGIN * self._body.robot.safety.max_tilt_rad)
         fell = ~(upright & (now.height_m > LOWEST_TORSO * self._body.torso_height_m))
+        mishaps = self._recipe.fall * fell + self._recipe.limbs_touching * now.legs_touching
+        reward -= self._recipe.task[terms.alive] * self.mastery(self.levels) * mishaps
         self._judge(fell)
         pushed = self._push()
         self._give_orders()
@@ -107,6 +110,7 @@ class Walk:
     def figures(self) -> dict[str, float]:
         paid = self._weights.sum(axis=0) * self._values.mean(axis=1)
         by_term = {f"terms/{term.__name__}": float(value) for term, value in zip(self._terms, paid, strict=True)}
+        by_term["terms/limbs_touching"] = float(self.measures.legs_touching.mean())
         return {"tracking_error": float(np.abs(self.measures.mean_error).mean()), **self.levels, **by_term}
 
     def reset(self, ids: Rows) -> None:
@@ -128,11 +132,16 @@ class Walk:
         hook = sim.model.body(HARNESS).mocapid[0]
         sim.batch.mocap_pos[ids, hook], sim.batch.mocap_quat[ids, hook] = np.hsplit(sim.torso_qpos[ids], [3])
         sim.batch.eq_active[ids, sim.model.equality(HARNESS).id] = hanging
+        # Half of them hang from a point above their weight, as on a rope.
+        grip = np.tile(sim.model.equality(HARNESS).data, (count, 1))
+        roped = random.uniform(size=count) < 0.5
+        grip[roped, :3] = grip[roped, 3:6] = body.feet_m.mean(axis=0) * (1, 1, -places.ROPE_EYE)
+        grip[roped, 10] = 0  # how firmly the weld resists a turn
+        sim.batch.expand("eq_data")[ids, sim.model.equality(HARNESS).id] = grip
         sim.place(ids)
-        for part in (self._pipeline, self.requests, self.pushes, self.measures):
+        for part in (self._pipeline, self.requests, self.pushes, self.recovery, self.measures):
             part.reset(ids)
-        self._ends_in_s[ids], self._step_in_s[ids] = random.uniform(*places.EPISODE_S[place].T), np.inf
-        self._may_step[ids] = random.uniform(size=count) < self._recipe.stepping_share
+        self._ends_in_s[ids] = random.uniform(*places.EPISODE_S[place].T)
 
     @property
     def _walks(self) -> bool:
@@ -148,24 +157,25 @@ class Walk:
         mean, standing, judge = errors.mean(axis=1), self.ports.intent.gait == Gait.STAND, self.levels.judge
         judge("push_strength", flat & ~standing & (self.measures.haste < 1.2), fell, mean)
         if self._walks:
-            judge("standing_push", flat & standing, fell, mean)
+            judge("standing_push", flat & standing, fell, mean / 2, DARING)
             judge("slope", self.place == Place.SLOPE, fell, mean)
             judge("obstacles", self.place == Place.COURSE, fell, errors[:, 0] / 1.5)
             command = self.measures.command
             at_top = (np.abs(command) > 0.75 * self._top_speeds) & ((command > 0) | (False, True, True))
             steady = flat & (self.pushes.recovering_s < -1) & (self.requests.next_in_s < STEADY_S)
             for axis, name in enumerate(AXES):
-                judge(name, steady & at_top[:, axis], fell, errors[:, axis])
+                judge(name, steady & at_top[:, axis], fell, errors[:, axis] / 1.3, DARING)
 
     def _push(self) -> Flags:
         recipe, standing = self._recipe, self.ports.intent.gait == Gait.STAND
-        at_rest = np.where(self._may_step, *recipe.standing_pushes) * self.levels["standing_push"]
-        hardest = np.where(standing, at_rest, recipe.walking_push * self.levels["push_strength"] / self.measures.haste)
+        at_rest = np.where(self.recovery.steps, *recipe.standing_pushes) * self.levels["standing_push"]
+        hardest = np.where(
+            standing, at_rest, recipe.walking_push * self.levels["push_strength"] / self.measures.haste**2
+        )
         hardest *= np.choose(self.place, (1.0, 0.4, 0.25, 0.0))
         pushed = self.pushes.step(hardest, self._heading_rad)
         self.pushes.recovering_s[pushed & standing] *= 2  # with no clock, it takes a few steps to find its stance
-        disturbed = pushed & standing & self._may_step & (self.pushes.recovering_s > 0.3)
-        self._step_in_s[disturbed] = self._random.uniform(*STEP_AFTER_S, disturbed.sum())
+        self.recovery.step(pushed & standing & (self.pushes.recovering_s > 0.3))
         return pushed
 
     @property
@@ -174,11 +184,6 @@ class Walk:
 
     def _give_orders(self) -> None:
         orders = self.requests
-        self._step_in_s -= self.sim.period_s
-        if len(ids := np.flatnonzero(self._step_in_s <= 0)):
-            self._step_in_s[ids] = np.inf
-            orders.walk(ids, 0.0)
-            orders.stop(ids, RECOVER_S)
         if not len(due := orders.step(feet_down=self.clock.data[:, 1] != 0)):
             return
         flat, sloping, crossing, hanging = (due[self.place[due] == place] for place in Place)
@@ -193,4 +198,5 @@ class Walk:
     def _observe(self) -> None:
         self.sim.sense()
         self._pipeline.observe()
+        self.observation[:, self._clock_slots] *= self.recovery.loudness[:, None]
         self.truth = self.measures.truth(self.requests.goal, self.pushes.recovering_s)

@@ -11,13 +11,17 @@ from gaitd.sim_bridge.tasks import rewards
 class Recipe:
     task: Mapping[rewards.Term, float]  # weights, per second
     polish: Mapping[rewards.Term, float]  # these count in full only once the robot walks, or it would keep still
+    fall: float  # these two are costs, in seconds of being alive
+    limbs_touching: float  # for each period
     randomisation: Randomisation
     torso_shift: float  # of the leg's length
     # In usual speeds, at their highest levels.
     extra_speed: float
     walking_push: float
     standing_pushes: tuple[float, float]  # for a robot that is then told to step in place, and for the network alone
-    stepping_share: float  # of robots that are told so
+    # Of pushes while standing. With a faint clock for a moment, a network finds the steps that it must take with none.
+    stepping_share: float
+    hinted_share: float
 
 
 WALK = Recipe(
@@ -34,7 +38,6 @@ WALK = Recipe(
         rewards.foot_yaw: -1.0,
         rewards.feet_close: -150.0,
         rewards.feet_wide: -3.0,
-        rewards.legs_touching: -4.0,
         rewards.frequency: -0.3,
         rewards.slouch: -1.0,
         rewards.dangling: -3.0,
@@ -45,15 +48,17 @@ WALK = Recipe(
         rewards.bounce: -0.5,
         rewards.slip: -1.0,
         rewards.landing_speed: -4.0,
-        rewards.landing_load: -1.5,
+        rewards.landing_load: -2.5,
         rewards.torque: -0.12,
-        rewards.power: -0.8,
+        rewards.power: -1.1,
         rewards.past_limits: -5.0,
         rewards.near_limiter: -8.0,
         rewards.action_rate: -1.0,
         rewards.action_jerk: -3.0,
         rewards.fidget: -0.4,
     },
+    fall=0.6,
+    limbs_touching=0.08,
     randomisation=Randomisation(
         delay_s=(0, 0.02),
         friction=(0.5, 1.4),
@@ -74,5 +79,6 @@ WALK = Recipe(
     extra_speed=1.0,
     walking_push=1.5,
     standing_pushes=(1.7, 1.2),
-    stepping_share=0.35,
+    stepping_share=0.25,
+    hinted_share=0.35,
 )

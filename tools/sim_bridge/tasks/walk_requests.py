@@ -11,7 +11,7 @@ from gaitd.sim_bridge.batch.simulator import Flags, Rows
 from gaitd.sim_bridge.world.readout import Floats
 
 ORDER_S = (2.5, 6.0)
-STAND_SHARE = 0.18
+STAND_SHARE = 0.25
 IN_PLACE_S = (0.0, 1.0)  # less than the daemon allows, so that stops have a margin
 ZERO_AXIS_SHARE = 0.3
 WIDE_SHARE = 0.4  # of orders, which go beyond the usual speeds on half their axes, but never backwards
@@ -33,9 +33,13 @@ class WalkRequests:
 
     def reset(self, ids: Rows) -> None:
         """Start standing, as the daemon does."""
+        self.halt(ids)
+        self.next_in_s[ids] = self._random.uniform(0, 1, len(ids))
+
+    def halt(self, ids: Rows) -> None:
+        """At once, even in mid-step."""
         self._enter(ids, "standing")
         self._intent.velocity_body[ids] = self.goal[ids] = 0
-        self.next_in_s[ids] = self._random.uniform(0, 1, len(ids))
 
     def step(self, feet_down: Flags) -> Rows:
         """Move the intent on by one period. Returns the robots that are due a new order."""

@@ -4,16 +4,18 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
+from pytorch_optimizer import SOAP
 from rsl_rl.algorithms import PPO
-from rsl_rl.extensions import Symmetry
 from rsl_rl.models import MLPModel
 from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 
 from gaitd.sim_bridge.tasks.layout import Mirror
 from gaitd.sim_bridge.tasks.task import Singles
+from gaitd.sim_bridge.training.ppo.mlp import MixedMlp, Ties
 from gaitd.sim_bridge.training.ppo.rollout import HORIZON, Network, Rollout
 from gaitd.sim_bridge.world.readout import Floats
 
@@ -23,27 +25,20 @@ GROUPS = {"actor": ["observation"], "critic": ["observation", "truth"]}
 FIRST_STD = 0.085
 # Each goes from its first figure to its second as the robots master the task. Until then, a short horizon and bold
 # steps teach several times faster: what follows a second later is mostly chance.
-DISCOUNT = (0.97, 0.985)
+DISCOUNT = (0.97, 0.988)
 TRACE = (0.7, 0.9)
 CLIP = (0.3, 0.2)
-STEP_KL = (0.05, 0.02)
+STEP_KL = (0.08, 0.03)
 # And each of these as a run settles.
-ENTROPY_BONUS = (0.004, 0.0)
+ENTROPY_BONUS = (0.008, 0.0)
 STD_FLOOR = (0.04, 0.02)  # the entropy floor: with less exploration, a run sticks at its first gait
-STEP_SHARE = (1.0, 0.2)  # of STEP_KL and CRITIC_RATE
+STEP_SHARE = (1.0, 0.1)  # of STEP_KL and CRITIC_RATE
 CRITIC_RATE = 1e-3
 MAX_IMPORTANCE = 2.0
-MIRROR_LOSS = 5.0
 # An adopted actor comes with no critic, and waits for a new one to learn its worth.
 ADOPTED_STD, ADOPTED_SAMPLES, CRITIC_UPDATES = 0.05, 10**8, 30
-FIRST_RATE = 1e-4
-
-
-class _Symmetry(Symmetry):  # type: ignore[misc]
-    def compute_loss(self, actor: MLPModel, batch: object, original_batch_size: int) -> torch.Tensor:
-        """From the pass that PPO has just made. The library would make another, for a third more time."""
-        _, images = self.data_augmentation_func(None, None, actor.output_mean[:original_batch_size].detach())
-        return torch.nn.functional.mse_loss(actor.output_mean[original_batch_size:], images[original_batch_size:])
+FIRST_RATE, RATES = 3e-4, (1e-6, 3e-3)
+KL_SAMPLE = 8  # one robot in this many shows how far an update went
 
 
 class PpoLearner:
@@ -52,47 +47,51 @@ class PpoLearner:
         self.inputs, truths, outputs = (len(mirrors[name][0]) for name in ("observation", "truth", "output"))
         blank = self._inputs(torch.zeros(robots, self.inputs), torch.zeros(robots, truths))
         gaussian = {"class_name": "GaussianDistribution", "init_std": FIRST_STD, "std_type": "log"}
-        self._actor = MLPModel(
-            blank, GROUPS, "actor", outputs, ACTOR_LAYERS, obs_normalization=True, distribution_cfg=gaussian
-        )
-        self._critic = MLPModel(blank, GROUPS, "critic", 1, CRITIC_LAYERS, obs_normalization=True)
+
+        def model(name: str, width: int, layers: Sequence[int], **more: object) -> MLPModel:
+            network = {"class_name": MixedMlp, "hidden_dims": layers}
+            return MLPModel(blank, GROUPS, name, width, obs_normalization=True, network_cfg=network, **more)
+
+        self._actor = model("actor", outputs, ACTOR_LAYERS, distribution_cfg=gaussian)
+        self._critic = model("critic", 1, CRITIC_LAYERS)
         self._storage = RolloutStorage("rl", robots, HORIZON, blank, [outputs], device)
-        self._mirrors = {
-            name: (torch.tensor(order, device=device), torch.tensor(signs, dtype=torch.float32, device=device))
-            for name, (order, signs) in mirrors.items()
-        }
         self._ppo = PPO(
             self._actor,
             self._critic,
             self._storage,
             num_learning_epochs=2 if device == "cpu" else 5,  # on a CPU, an epoch costs a third of a rollout
-            num_mini_batches=4,
-            learning_rate=FIRST_RATE,
+            num_mini_batches=8,
+            schedule="fixed",  # its own swings the rate fiftyfold within an update
             use_clipped_value_loss=False,
             device=device,
         )
-        self._ppo.symmetry = _Symmetry(None, self._with_mirror_images, True, True, MIRROR_LOSS)
-        groups = [{"params": part.parameters()} for part in (self._actor, self._critic)]
-        self._ppo.optimizer = optimizer = torch.optim.Adam(groups, FIRST_RATE, fused=True)
-        # The library gives every group the actor's rate, which follows its change and is far too low for the critic.
-        self._critic_rate = CRITIC_RATE
-        optimizer.register_step_pre_hook(lambda *_: optimizer.param_groups[1].update(lr=self._critic_rate))
+        self._rate = FIRST_RATE
+        self._ties = [
+            Ties(self._actor, [mirrors["observation"]], mirrors["output"], handed=True),
+            Ties(self._critic, [mirrors[name] for name in GROUPS["critic"]], (np.zeros(1, np.intp), np.ones(1))),
+        ]
+        self._tie()
+        # SOAP allows for how alike the inputs are, and needs a third of Adam's samples. Its own memory is a few updates.
+        groups = [{"params": list(part.parameters())} for part in (self._actor, self._critic)]
+        self._ppo.optimizer = SOAP(groups, betas=(0.9, 0.99), weight_decay=0.0, precondition_frequency=48)
+        self._ppo.optimizer.register_step_pre_hook(lambda *_: self._tie(gradients=True))
+        self._rounds = device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
     def state(self) -> dict[str, Any]:
-        return dict(self._ppo.save()) | {"waiting_updates": self._waiting_updates}
+        networks = {"actor_state_dict": self._actor.state_dict(), "critic_state_dict": self._critic.state_dict()}
+        return networks | {"rate": self._rate, "waiting_updates": self._waiting_updates}
 
     def load(self, state: dict[str, Any]) -> None:
         """A critic may have been told less: it starts with no weight on the rest."""
-        critic, moments = state["critic_state_dict"], state["optimizer_state_dict"]["state"]
+        critic = state["critic_state_dict"]
         if missing := self._critic.obs_dim - critic["mlp.0.weight"].shape[1]:
             fills = {"mlp.0.weight": 0, "obs_normalizer._mean": 0, "obs_normalizer._var": 1, "obs_normalizer._std": 1}
             for name, fill in fills.items():
                 critic[name] = torch.nn.functional.pad(critic[name], (0, missing), value=fill)
-            del moments[len(list(self._actor.parameters()))]
-        groups = self._ppo.optimizer.state_dict()["param_groups"]
-        groups[0]["lr"] = self._ppo.learning_rate = state["optimizer_state_dict"]["param_groups"][0]["lr"]
-        self._ppo.load(state | {"optimizer_state_dict": {"state": moments, "param_groups": groups}}, None, strict=True)
-        self._waiting_updates = state.get("waiting_updates", 0)
+        self._actor.load_state_dict(state["actor_state_dict"])
+        self._critic.load_state_dict(critic)
+        self._rate, self._waiting_updates = state.get("rate", FIRST_RATE), state.get("waiting_updates", 0)
+        self._ties = [ties for ties in self._ties if ties.hold()]
 
     @torch.no_grad()
     def adopt(self, network: bytes) -> bool:
@@ -109,7 +108,7 @@ class PpoLearner:
             ours.copy_(theirs)
         normalizer.count.fill_(ADOPTED_SAMPLES)
         self._actor.distribution.log_std_param.fill_(math.log(ADOPTED_STD))
-        self._waiting_updates = CRITIC_UPDATES
+        self._waiting_updates, self._ties = CRITIC_UPDATES, [ties for ties in self._ties if ties.hold()]
         return True
 
     def network(self) -> torch.nn.Module:
@@ -130,10 +129,12 @@ class PpoLearner:
         wanted = torch.tensor(output, dtype=torch.float32, device=self._device)
         inputs = self._inputs(torch.from_numpy(observation), torch.zeros(len(output), 0))
         self._actor.update_normalization(inputs)
+        self._tie()
         optimizer = torch.optim.Adam(self._actor.mlp.parameters(), 2e-3)
         for rows in torch.randint(len(output), (500, 256)):
             optimizer.zero_grad()
             (self._actor(inputs[rows]) - wanted[rows]).square().mean().backward()
+            self._tie(gradients=True)
             optimizer.step()
 
     def learn(self, rollouts: Sequence[Rollout], mastery: float, settled: float) -> dict[str, float]:
@@ -141,20 +142,29 @@ class PpoLearner:
         ppo = self._ppo
         ppo.gamma, ppo.lam, ppo.clip_param, kl = (a + (b - a) * mastery for a, b in (DISCOUNT, TRACE, CLIP, STEP_KL))
         ppo.entropy_coef, std_floor, share = (a + (b - a) * settled for a, b in (ENTROPY_BONUS, STD_FLOOR, STEP_SHARE))
-        ppo.desired_kl, self._critic_rate = share * kl, share * CRITIC_RATE
         self._fill_storage(rollouts)
+        storage, (actor_group, critic_group) = self._storage, ppo.optimizer.param_groups
+        actor_group["lr"], critic_group["lr"] = self._rate, share * CRITIC_RATE
+        before = [each[:, ::KL_SAMPLE] for each in storage.distribution_params]
         self._actor.requires_grad_(not self._waiting_updates)
+        # A settling run's small updates would be lost in the rounding.
+        self._actor.mlp.rounds = self._critic.mlp.rounds = self._rounds and not settled
+        losses, statistics = ppo.update()
+        self._actor.mlp.rounds = self._critic.mlp.rounds = False
+        self._tie()
+        with torch.no_grad():
+            self._actor(storage.observations[:, ::KL_SAMPLE], stochastic_output=True)
+            moved = float(self._actor.get_kl_divergence(before, self._actor.output_distribution_params).mean())
+            self._actor.distribution.log_std_param.clamp_(math.log(std_floor), math.log(0.2))
         if self._waiting_updates:
-            self._ppo.desired_kl = None
             self._waiting_updates -= 1
-        losses, statistics = self._ppo.update()
-        self._actor.distribution.log_std_param.data.clamp_(math.log(std_floor), math.log(0.2))
-        return {
-            "std": statistics["Model/mean_policy_std"],
-            "value_loss": losses["value"],
-            "symmetry_loss": losses["symmetry"],
-            "learning_rate": self._ppo.learning_rate,
-        }
+        else:
+            self._rate = float(np.clip(self._rate * np.clip(share * kl / (moved + 1e-9), 0.2, 2) ** 0.25, *RATES))
+        return {"std": statistics["Model/mean_policy_std"], "value_loss": losses["value"], "learning_rate": self._rate}
+
+    def _tie(self, gradients: bool = False) -> None:
+        for ties in self._ties:
+            ties.apply(gradients)
 
     @torch.no_grad()
     def _fill_storage(self, rollouts: Sequence[Rollout]) -> None:
@@ -181,15 +191,3 @@ class PpoLearner:
 
     def _inputs(self, observation: torch.Tensor, truth: torch.Tensor) -> TensorDict:
         return TensorDict({"observation": observation, "truth": truth}, observation.shape[:-1], device=self._device)
-
-    def _with_mirror_images(
-        self, env: None, obs: TensorDict | None, actions: torch.Tensor | None
-    ) -> tuple[TensorDict | None, torch.Tensor | None]:
-        def doubled(values: torch.Tensor, name: str) -> torch.Tensor:
-            order, signs = self._mirrors[name]
-            return torch.cat([values, values[:, order] * signs])
-
-        return (
-            None if obs is None else self._inputs(*(doubled(obs[name], name) for name in GROUPS["critic"])),
-            None if actions is None else doubled(actions, "output"),
-        )

@@ -28,7 +28,6 @@ ENVS_PER_WORKER = 128
 FIRST_RUN_ENVS = 1024  # at first, many small updates teach more than a few exact ones
 MAX_ENVS = 65_536
 SETTLE_FROM = 0.6  # of the budget
-COARSE_STEPS = 3_000_000  # at most, in a run from scratch
 LESSON_SIZE = 8192
 SHOWN = ("reward", "tracking_error", "falls_per_minute", "push_strength", "std")
 
@@ -96,7 +95,7 @@ class PpoTrainer(Trainer):
         return {"workers": self._workers, "envs": self._per_worker * self._workers, "device": self._device, **figures}
 
     def _request(self, fraction: float) -> None:
-        coarse = self._from_scratch and fraction < SETTLE_FROM and self.run.steps_done < COARSE_STEPS
+        coarse = self._from_scratch and fraction < SETTLE_FROM
         self._pool.request(Request(self.learner.actor(), coarse))
 
     def _load(self, state: dict[str, Any]) -> None:
