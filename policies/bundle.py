@@ -16,7 +16,7 @@ from gaitd.policies.hexapod.hexapod_manifest import (
     HexapodManifest,
     build_hexapod_policy,
 )
-from gaitd.policies.manifest import FORMAT_VERSION, METADATA_KEY, NetworkManifest
+from gaitd.policies.manifest import FORMAT_VERSION, METADATA_KEY, KeyframesManifest, NetworkManifest
 from gaitd.policies.policy import Anatomy, Policy, Ports
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 SHIPPED = Path(__file__).parent / "shipped"
 
-AnyManifest = NetworkManifest | HexapodManifest
+AnyManifest = NetworkManifest | HexapodManifest | KeyframesManifest
 
 
 class Bundle(Struct, frozen=True):
@@ -39,6 +39,10 @@ class Bundle(Struct, frozen=True):
     @property
     def channels(self) -> dict[str, Channel]:
         return self.manifest.all_channels if isinstance(self.manifest, NetworkManifest) else {}
+
+    @property
+    def is_skill(self) -> bool:
+        return not isinstance(self.manifest, HexapodManifest) and bool(self.manifest.moves)
 
 
 def shipped_policies() -> list[str]:
@@ -93,17 +97,28 @@ def parse_manifest(text: str, source: object) -> AnyManifest:
     has_kind = "kind" in map(str.casefold, raw)
     kinds: Any = AnyManifest
     manifest: AnyManifest = convert(raw if has_kind else raw | {"kind": "network"}, kinds, source)
+    if isinstance(manifest, KeyframesManifest) and (manifest.network or not manifest.moves):
+        raise InputError(f"{source}: keyframes need [[moves]], and take no network.")
+    if isinstance(manifest, NetworkManifest) and not (manifest.moves or manifest.commands):
+        raise InputError(f"{source}: missing commands. Add [commands] for a gait, or [[moves]] for a skill.")
     return manifest
 
 
-def build_policy(bundle: Bundle, anatomy: Anatomy, ports: Ports) -> Policy:
-    if isinstance(bundle.manifest, HexapodManifest):
-        return build_hexapod_policy(bundle.manifest, bundle.network, anatomy, ports, bundle.name)
+def build_policy(bundle: Bundle, anatomy: Anatomy, ports: Ports, period_s: float = 0.02) -> Policy:
+    """`period_s` is for keyframes, which have none of their own."""
+    manifest, network = bundle.manifest, None
+    if isinstance(manifest, HexapodManifest):
+        return build_hexapod_policy(manifest, bundle.network, anatomy, ports, bundle.name)
     from gaitd.policies.network_policy import NetworkPolicy
+    from gaitd.policies.skills.skill import Skill
 
-    if bundle.network is None:
-        raise InputError(f'{bundle.name}: missing network. Add `network = "policy.onnx"`.')
-    return NetworkPolicy(bundle.manifest, bundle.network, anatomy, ports, bundle.name, bundle.encoder)
+    if isinstance(manifest, NetworkManifest):
+        if bundle.network is None:
+            raise InputError(f'{bundle.name}: missing network. Add `network = "policy.onnx"`.')
+        network = NetworkPolicy(manifest, bundle.network, anatomy, ports, bundle.name, bundle.encoder)
+        if not manifest.moves:
+            return network
+    return Skill(manifest, network, anatomy, ports, period_s, bundle.name)
 
 
 def driven_joints(bundle: Bundle, anatomy: Anatomy) -> set[str]:
@@ -130,7 +145,7 @@ def _read_graph(path: Path) -> "Graph":
 def _check_keeps_state(manifest: AnyManifest, network: "Graph", *encoder: "Graph") -> None:
     from gaitd.policies.network.dropped_state import check_keeps_state
 
-    check_keeps_state(network, manifest.state)
+    check_keeps_state(network, {} if isinstance(manifest, KeyframesManifest) else manifest.state)
     for graph in encoder:
         check_keeps_state(graph)
 

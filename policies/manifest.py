@@ -6,6 +6,7 @@ from msgspec import Meta, field
 
 from gaitd.kernels.schema.body import Angle, NonNegative, Positive, Section
 from gaitd.kernels.schema.channels import BUILT_IN, Channel, Declared
+from gaitd.policies.moves import Moves
 
 FORMAT_VERSION: Final = 1
 METADATA_KEY = "gaitd_manifest"  # an ONNX file may carry its manifest's TOML under this key
@@ -42,6 +43,17 @@ class Commands(Section, frozen=True, kw_only=True):
     left_m_s: Range
     yaw_rad_s: Range
     usual: tuple[Positive, Positive, Positive] | None = None  # the most on each axis that gaitd asks for by itself
+
+
+NO_COMMANDS = Commands(forward_m_s=(0.0, 0.0), left_m_s=(0.0, 0.0), yaw_rad_s=(0.0, 0.0))
+Joints = Annotated[tuple[PolicyJoint, ...], Meta(min_length=1, max_length=256)]
+Balance = dict[str, Annotated[float, Meta(ge=-5, le=5)]]  # by joint: radians for each radian of pitch too far forward
+
+
+class KeyframesManifest(Manifest, frozen=True, kw_only=True, tag="keyframes"):
+    joints: Joints
+    moves: Moves
+    balance: Balance = field(default_factory=dict)
 
 
 class Action(Section, frozen=True, kw_only=True):
@@ -136,8 +148,8 @@ class Example(Section, frozen=True, kw_only=True):
 
 class NetworkManifest(Manifest, frozen=True, kw_only=True, tag="network"):
     period_s: Annotated[float, Meta(ge=0.001, le=0.1)]
-    joints: Annotated[tuple[PolicyJoint, ...], Meta(min_length=1, max_length=256)]
-    commands: Commands
+    joints: Joints
+    commands: Commands | None = None  # only a skill has none
     action: Action
     observations: Terms
     clock: Clock | None = None
@@ -148,6 +160,8 @@ class NetworkManifest(Manifest, frozen=True, kw_only=True, tag="network"):
     site: Site | None = None
     examples: Annotated[tuple[Example, ...], Meta(max_length=1000)] = ()
     channels: Declared = field(default_factory=dict)
+    moves: Moves = ()  # they make it a skill
+    balance: Balance = field(default_factory=dict)
 
     @property
     def all_terms(self) -> tuple[Term, ...]:

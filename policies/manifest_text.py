@@ -16,21 +16,33 @@ def to_toml(manifest: Manifest, comments: Iterable[str] = ()) -> str:
 
 
 def document(values: Mapping[str, Any], comments: Iterable[str] = ()) -> str:
-    """A list of tables gets one line for each, and a table gets a heading."""
+    """A list of tables gets one line for each. A table gets a heading, and so does one that holds such a list."""
     # A comment may quote a user's file, which must not be able to end the comment.
     printable = ("".join(letter if letter.isprintable() else " " for letter in text) for text in comments)
     lines = [
         line for text in printable for line in textwrap.wrap(text, 120, initial_indent="# ", subsequent_indent="#   ")
     ]
-    tables = {key: value for key, value in values.items() if isinstance(value, dict)}
+    sections = [(f"[{key}]", value) for key, value in values.items() if isinstance(value, dict)]
     for key, value in values.items():
-        if isinstance(value, list | tuple) and value and isinstance(value[0], dict):
-            lines += ["", f"{key} = [", *(f"    {_inline(item)}," for item in value), "]"]
-        elif key not in tables:
+        if _is_tables(value) and any(_is_tables(inner) for item in value for inner in item.values()):
+            sections += [(f"[[{key}]]", item) for item in value]
+        elif _is_tables(value):
+            lines += ["", *_rows(key, value)]
+        elif not isinstance(value, dict):
             lines.append(_pair(key, value))
-    for heading, table in tables.items():
-        lines += ["", f"[{heading}]", *(_pair(key, value) for key, value in table.items())]
+    for heading, table in sections:
+        lines += ["", heading]
+        for key, value in table.items():
+            lines += _rows(key, value) if _is_tables(value) else [_pair(key, value)]
     return "\n".join(lines) + "\n"
+
+
+def _is_tables(value: Any) -> bool:
+    return isinstance(value, list | tuple) and bool(value) and isinstance(value[0], dict)
+
+
+def _rows(key: str, tables: Iterable[Any]) -> list[str]:
+    return [f"{key} = [", *(f"    {_inline(item)}," for item in tables), "]"]
 
 
 def _pair(key: str, value: Any) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from gaitd.kernels.schema.errors import InputError
-from gaitd.policies.manifest import Clock, Commands, Example, NetworkManifest, Range
+from gaitd.policies.manifest import NO_COMMANDS, Clock, Commands, Example, NetworkManifest, Range
 from gaitd.policies.network.plan import Spans
 from gaitd.policies.network.session import Feed, Floats, Session
 from gaitd.policies.pipeline import Pipeline
@@ -17,6 +17,8 @@ EXAMPLE_TOLERANCE = 1e-5
 
 
 class NetworkPolicy(Policy):
+    balances = True
+
     def __init__(
         self,
         manifest: NetworkManifest,
@@ -35,14 +37,14 @@ class NetworkPolicy(Policy):
         _check_examples(manifest.examples, self.observation, self._run, self.output, source)
         plan, clock = pipeline.plan, pipeline.clock
         terms = {term.name for term in plan.terms}
-        self.channels, self.contacts = plan.channels, plan.contacts
+        self.channels, self.contacts, self.progress = plan.channels, plan.contacts, plan.progress
         needs = {name for name, channel in plan.channels.items() if channel.default is None}
         needs |= {"velocity"} if terms & {"linear_velocity", "site_velocity"} else set()
         self.needs_to_stand = self.needs_to_walk = frozenset(needs.union(*(plugin.needs for plugin in plan.plugins)))
         self.period_s = manifest.period_s
         self.joints = tuple(dict.fromkeys(plan.scatter["joint"].tolist()))
-        self.velocity_ranges = _ranges(manifest.commands, source)
-        self.usual_speeds = manifest.commands.usual or self.usual_speeds
+        commands = manifest.commands or NO_COMMANDS
+        self.velocity_ranges, self.usual_speeds = _ranges(commands, source), commands.usual or self.usual_speeds
         if manifest.clock is not None:
             self.steps_while_standing = manifest.clock.standing == "run"
             self.in_place_velocity = _slowest_stepping(manifest.clock, self.velocity_ranges)

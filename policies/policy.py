@@ -1,4 +1,4 @@
-"""What the controller needs from a gait."""
+"""What the controller needs from a gait or a skill."""
 
 from __future__ import annotations
 
@@ -49,6 +49,7 @@ class Policy(ABC):
     joints: tuple[int, ...]  # those it drives; the others are free for clients to move
     velocity_ranges: tuple[Range, Range, Range]  # forward, left, yaw rate
     usual_speeds: tuple[float, float, float] = (math.inf, math.inf, math.inf)
+    balances: bool = False  # whether it can save a robot that was pushed
     keeps_pace: bool = False  # whether every speed is followed, so that falling far short means an obstacle
     steps_while_standing: bool = False  # or may, since its clock never rests
     in_place_velocity: tuple[float, float, float] | None = None  # the least that makes it step; None with no clock

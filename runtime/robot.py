@@ -52,6 +52,8 @@ class Motion(Section, frozen=True, kw_only=True):
     # Forward and left in m/s^2, and yaw in rad/s^2.
     acceleration: tuple[Positive, Positive, Positive] = (1.0, 1.0, 2.0)
     free_joint_speed_rad_s: Positive = 1.5  # of a joint that a client moves
+    stands_unaided: bool = True  # with no policy. Otherwise it is never frozen
+    needs_support: bool = False  # when power goes, so it balances for as long as it may first
 
 
 class Safety(Section, frozen=True, kw_only=True):
@@ -65,6 +67,7 @@ class Safety(Section, frozen=True, kw_only=True):
 
 class Skill(Section, frozen=True, kw_only=True):
     policy: NameOrPath
+    enabled: bool = True  # false drops one that `base` brought
 
 
 class Robot(Section, frozen=True, kw_only=True):

@@ -11,7 +11,7 @@ from gaitd.kernels.schema.channels import BUILT_IN, OF_BODY, Channel, Name
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.files import match_name
 from gaitd.policies.bundle import Bundle, driven_joints, load_bundle
-from gaitd.runtime.protocol.messages import DEFAULT, LEASE_S
+from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, LEASE_S, LIE_DOWN
 from gaitd.runtime.robot import MAX_SKILLS, Robot, load_robot
 
 MAX_CHANNEL_VALUES = 4096
@@ -60,7 +60,8 @@ class Setup(msgspec.Struct, frozen=True):
         if (n_values := sum(channel.width for channel in channels.values())) > MAX_CHANNEL_VALUES:
             raise InputError(f"the channels hold {n_values} values, and the limit is {MAX_CHANNEL_VALUES}. Use fewer.")
         # A waist lies between the IMU and the legs, so turning it would mislead the policy.
-        never_free = set.intersection(*(driven_joints(bundle, robot.anatomy) for bundle in self.bundles.values()))
+        gaits = [self.bundle, *(bundle for bundle in self.skills.values() if not bundle.is_skill)]
+        never_free = set.intersection(*(driven_joints(bundle, robot.anatomy) for bundle in gaits))
         never_free |= {*BUILT_IN, *([robot.biped.waist] if robot.biped and robot.biped.waist else [])}
         return channels | {
             name: Channel(range=joint.range_rad, default=joint.rise_rad, max_age_s=LEASE_S)
@@ -81,7 +82,7 @@ def load_setup(
         raise InputError(f"robot {robot.name} names no policy. Pass --policy, or set `policy` in its file.")
     if len({name.casefold() for name in robot.skills}) < len(robot.skills):
         raise InputError(f"robot {robot.name}: skills: two names differ only in letter case. Rename one.")
-    given = [*((name, skill.policy) for name, skill in robot.skills.items()), *(skills or {}).items()]
+    given = [*((name, skill.policy) for name, skill in robot.skills.items() if skill.enabled), *(skills or {}).items()]
     named = {name.casefold(): (_skill_name(name), file) for name, file in given}
     if len(named) > MAX_SKILLS:
         raise InputError(f"{len(named)} skills, and the limit is {MAX_SKILLS}. Load fewer.")
@@ -108,6 +109,8 @@ def has_own_imu(robot: Robot) -> bool:
 def _skill_name(name: str) -> str:
     if name.casefold() == DEFAULT:
         raise InputError(f"skill {name}: that is the name of the robot's own policy. Choose another.")
+    if name.casefold() in (GET_UP, LIE_DOWN):
+        return name.casefold()
     try:
         return str(msgspec.convert(name, Name))
     except msgspec.ValidationError:

@@ -39,6 +39,7 @@ cdef double AT_REST_RAD_S = 0.1  # these two are no more than zero, on a scale t
 cdef double NO_TORQUE = 0.005  # of max_torque_nm, like the next
 cdef double STALL_TORQUE = 0.4  # a motor can saturate well below its rating
 cdef double RANGE_MARGIN_RAD = 0.35
+cdef double FLOPPED_RAD = 0.8  # the same for a head or an arm, which the floor can push well past its working range
 cdef double JUMP_MARGIN_RAD = 0.3
 cdef double UNPOWERED_JUMP_RAD = 0.1
 cdef double STILL_RAD = 0.03  # positions, since velocities are noisy and some networks tremble while they stand
@@ -107,6 +108,7 @@ cdef class Health:
     cdef Supply supply
     cdef ChannelGate gate
     cdef Py_ssize_t[:, ::1] needs  # each channel that the policy cannot do without, and the response to its loss
+    cdef public bint allows_any_tilt
     cdef readonly object memory
     cdef readonly double elapsed_s  # since the last tick, and never less than a period
     cdef readonly int response, cause, cannot_walk, lost
@@ -138,15 +140,15 @@ cdef class Health:
         self.supply = Supply(self.memory["supply"], least_voltages_v, safety.min_voltage_v is None, self.period_s)
         self.totals = <Totals*><size_t>self.memory.ctypes.data
         self.sensors = <Sensor*>(self.totals + 1)
-        self.watch(policy)
+        self.watch(policy, policy.joints)
 
-    def watch(self, policy):
-        """Grade what is lost by what this policy needs."""
+    def watch(self, policy, legs):
+        """Grade what is lost by what this policy needs. `legs` are the joints of the gait."""
         cdef Py_ssize_t j
         for j in range(self.trusted.n_joints):
             # Losing a joint that the policy does not drive, such as the head, is no reason to drop the robot.
-            self.joint_limits[j, 3] = <int>(CUT if j in policy.joints else STOP)
-        self.sway.driven = np.isin(range(self.trusted.n_joints), policy.joints).view(np.uint8)
+            self.joint_limits[j, 3] = <int>(CUT if j in legs else STOP)
+        self.sway.driven = np.isin(range(self.trusted.n_joints), legs).view(np.uint8)
         self.marches = policy.steps_while_standing
         self.headway.top_m_s = policy.velocity_ranges[0][1] if policy.keeps_pace else 0
         self.needs = np.array([
@@ -254,7 +256,8 @@ cdef class Health:
         if self.too_old(sensor, &body.imu_age_s, present and plausible, raw.imu_age_s):
             self.report(CUT, IMU_IMPLAUSIBLE if sensor.rejected else IMU_STALE, -1, body.imu_age_s)
         # Tilt counts even in a sample rejected as a jump: a hard fall looks like one.
-        self.totals.tilt_ticks = self.totals.tilt_ticks + 1 if self.totals.tilt_rad > self.max_tilt_rad else 0
+        cdef bint tilted = self.totals.tilt_rad > self.max_tilt_rad and not self.allows_any_tilt
+        self.totals.tilt_ticks = self.totals.tilt_ticks + 1 if tilted else 0
         if self.lasted(self.totals.tilt_ticks, CONFIRM_TICKS):
             self.report(CUT, TILT, -1, self.totals.tilt_rad)
         count_repeats(sensor, raw.quat_wxyz, 10)  # with the gyro and accelerometer, which follow it
@@ -267,10 +270,11 @@ cdef class Health:
         cdef double* limits = &self.joint_limits[j, 0]
         cdef double max_speed_rad_s = limits[2], age_s = joint.age_s, target_rad = self.sent.joints(0)[j].pos_rad
         cdef int if_lost = <int>limits[3]
+        cdef double margin_rad = FLOPPED_RAD if self.allows_any_tilt and if_lost == STOP else RANGE_MARGIN_RAD
         cdef bint present = 0 <= raw.age_s <= FAR
         cdef bint plausible = (
             not self.jumped(sensor, fabs(raw.pos_rad - joint.pos_rad), 2 * max_speed_rad_s)
-            and limits[0] - RANGE_MARGIN_RAD <= raw.pos_rad <= limits[1] + RANGE_MARGIN_RAD
+            and limits[0] - margin_rad <= raw.pos_rad <= limits[1] + margin_rad
             and fabs(raw.vel_rad_s) <= 20 + 5 * max_speed_rad_s
             and within(&raw.torque_nm, 3, FAR)  # with the temperature and voltage, which follow it
             and 0 <= raw.error <= FAR

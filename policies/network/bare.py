@@ -4,16 +4,17 @@ from itertools import product
 
 from gaitd.kernels.schema.errors import InputError
 from gaitd.policies.network.bhuman_2026 import Layout2026
+from gaitd.policies.network.bhuman_get_up import GAINS, GetUpLayout
 from gaitd.policies.network.graph import Graph
 from gaitd.policies.network.signature import Signature
 from gaitd.policies.network.walking import Layout
 
-AnyLayout = Layout | Layout2026
+AnyLayout = Layout | Layout2026 | GetUpLayout
 LAYOUTS: tuple[AnyLayout, ...] = (
     *(Layout(*flags) for flags in product((False, True), repeat=3)),
     *(Layout2026(*flags) for flags in product((False, True), repeat=2)),
+    *map(GetUpLayout, GAINS),
 )
-GET_UP_WIDTHS = ((76, 23), (73, 22))
 
 
 def unmistakable_widths() -> list[tuple[int, int]]:
@@ -24,11 +25,6 @@ def unmistakable_widths() -> list[tuple[int, int]]:
 def layout_of(graph: Graph, name: str | None = None) -> AnyLayout | None:
     """None of these is recurrent, and other trainers' recurrent networks share their widths."""
     widths = Signature(graph).widths if len(graph.inputs) == 1 else None
-    if widths in GET_UP_WIDTHS:
-        raise InputError(
-            f"{graph.source}: it has the widths of B-Human's networks for getting up, which follow their progress "
-            "and take no speeds. That is a skill, and only gaits are imported. If it is a gait, write its manifest."
-        )
     fitting = [layout for layout in LAYOUTS if layout.widths == widths]
     chosen = [layout for layout in fitting if name in (None, layout.name)]
     if fitting and len(chosen) != 1:

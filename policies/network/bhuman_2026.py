@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from gaitd.kernels.schema.channels import Channel
-from gaitd.policies.manifest import Action, Commands, History, NetworkManifest, Term
+from gaitd.policies.manifest import NO_COMMANDS, Action, Commands, History, NetworkManifest, Term
 from gaitd.policies.network.walking import COMMANDS, Layout, joint_order, walking_manifest
 from gaitd.policies.policy import Anatomy
 
 FRAMES = 10
 T1_COMMANDS = Commands(forward_m_s=(-1.0, 2.0), left_m_s=(-1.0, 1.0), yaw_rad_s=(-2.1, 2.1))
-NO_COMMANDS = Commands(forward_m_s=(0.0, 0.0), left_m_s=(0.0, 0.0), yaw_rad_s=(0.0, 0.0))
 # The ball's x and y from midway between the soles, and its velocity; the kick's direction and speed; `strong`, `rough`.
 KICK = Channel(width=8, range=(-100, 100), max_age_s=1.0)
 MAX_BALL = 2.0  # in m, and in m/s

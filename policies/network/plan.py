@@ -51,7 +51,7 @@ class Plan:
         encoded = manifest.encoder.observations if manifest.encoder else ()
         self.encoder_inputs = self._compile_inputs(compiler, encoded, f"{source}: encoder.observations")
         self.gather = np.concatenate(self._parts)
-        self.contacts = compiler.contacts
+        self.contacts, self.progress = compiler.contacts, compiler.progress
         self.latent = self._find_latent()
         self.hinges, self.site_pose = self._compile_site(manifest.site or Site())
         self.output_bounds = self.scatter[["output_low", "output_high"]][: len(manifest.action_joints)].tolist()

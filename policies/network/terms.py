@@ -11,6 +11,7 @@ from gaitd.kernels.schema.channels import Channel
 from gaitd.kernels.schema.errors import InputError
 from gaitd.policies.manifest import NetworkManifest, Numbers, Range, Term
 from gaitd.policies.network.contacts import Contacts
+from gaitd.policies.network.progress import PROGRESS_TERMS, Progress
 from gaitd.policies.plugins import PluginTerm, load_plugin
 from gaitd.policies.policy import Anatomy, Ports
 
@@ -19,7 +20,7 @@ BODY_TERMS = ("gravity", "gyro", "accelerometer", "linear_velocity", "roll_pitch
 JOINT_TERMS = ("joint_pos_rel", "last_target_rel", *JOINT_SIGNALS)
 CLOCK_TERMS = ("clock_cos", "clock_sin", "clock_sin_cos", "frequency_offset")
 OTHER_TERMS = ("command_xy", "command_yaw", "last_action", "constant", "ball", "latent", "contacts")
-TERMS = (*BODY_TERMS, *SITE_TERMS, *JOINT_TERMS, *CLOCK_TERMS, *OTHER_TERMS)
+TERMS = (*BODY_TERMS, *SITE_TERMS, *JOINT_TERMS, *CLOCK_TERMS, *PROGRESS_TERMS, *OTHER_TERMS)
 # The term `ball` is its channel, with the kick's direction as a sine and a cosine.
 BALL_PLACES = (0, 1, 2, 3, 4, 5, 6, 6, 7, 8, 9)
 BALL_WAVES = (*[Wave.PLAIN] * 6, Wave.SINE, Wave.COSINE, *[Wave.PLAIN] * 3)
@@ -44,6 +45,7 @@ class TermCompiler:
         self.plugins: list[PluginTerm] = []
         self.channels: dict[str, Channel] = {}  # those that it observes
         self.contacts: NDArray[np.float64] | None = None
+        self.progress = np.zeros(len(PROGRESS_TERMS))
         self._declared = {**anatomy.channels, **manifest.all_channels}
         self._starts = signal_starts(ports.state, manifest.output_width)
 
@@ -129,6 +131,10 @@ class TermCompiler:
                 if self.contacts is None:
                     self.contacts = np.zeros((*self._ports.state.records.shape, len(self.anatomy.feet)))
                 self.plugins.append(Contacts(self.anatomy, self._ports, term.feet, self.contacts, where))
+            elif name in PROGRESS_TERMS:
+                if not manifest.moves:
+                    raise InputError(f"{where}: the term {name} is for a skill. Add [[moves]].")
+                self.plugins.append(Progress(self.anatomy, self._ports, name, self.progress))
             else:
                 self.plugins.append(load_plugin(term, (*TERMS, *self._declared), self.anatomy, self._ports, where))
             signal, width = "external", self.plugins[-1].width

@@ -1,5 +1,6 @@
 """Command and watch a running daemon from Python. One client belongs to one thread."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -9,7 +10,7 @@ import msgspec
 
 from gaitd.kernels.schema.errors import RunError
 from gaitd.runtime.client.connection import Connection, RefusedError, require_accepted
-from gaitd.runtime.protocol.messages import Ball, Mode, Tick, Vector
+from gaitd.runtime.protocol.messages import LIE_DOWN, Ball, Mode, Tick, Vector
 from gaitd.runtime.protocol.wire import VERSION, Call, DaemonStatus, State
 
 if TYPE_CHECKING:
@@ -88,9 +89,15 @@ class Client:
 
         return walk_to(self, Pose(float(x_m), float(y_m), float(yaw_rad)))
 
-    def do(self, name: str) -> None:
-        """Change to another policy of the set, while Standing. The one that the daemon started with is "default"."""
+    def do(self, name: str, *, wait: bool = True) -> None:
+        """Run a skill, or change to another gait. The one that the daemon started with is "default"."""
         self._order("do", name=name)
+        if wait and (first := self.status()).transition in ("rising", "skill"):
+            last = self._wait_until(lambda status: status.skill != first.skill, "Standing", math.inf)
+            if last.reason != f"{first.skill} finished":
+                raise RunError(f"{first.skill} did not finish: {last.reason}")
+        elif wait and name.casefold() == LIE_DOWN:
+            self.wait_for("PlayDead")
 
     def set(self, channel: str, *values: float | Iterable[float]) -> None:
         """Write a channel, or give a free joint's target in radians. It holds for the channel's maximum age."""
@@ -110,7 +117,7 @@ class Client:
     def stop(self, *, wait: bool = True) -> None:
         self._order("stop")
         if wait:
-            self._wait_until(lambda status: status.mode != "Walking", "Standing")
+            self._wait_until(lambda status: status.mode != "Walking" and status.transition != "skill", "Standing")
 
     def playdead(self, *, wait: bool = True) -> None:
         self._order("playdead")
@@ -159,9 +166,11 @@ class Client:
         """Wait until the robot is in `mode` and no longer on its way to or from it."""
         return self._wait_until(lambda status: status.mode == mode and status.transition in (None, "frozen"), mode)
 
-    def _wait_until(self, done: Callable[[DaemonStatus], bool], goal: Mode) -> DaemonStatus:
+    def _wait_until(
+        self, done: Callable[[DaemonStatus], bool], goal: Mode, timeout_s: float = TRANSITION_TIMEOUT_S
+    ) -> DaemonStatus:
         """A robot that got there by falling has not arrived."""
-        end_s = time.monotonic() + TRANSITION_TIMEOUT_S
+        end_s = time.monotonic() + timeout_s
         first = status = self.status()
         while not done(status):
             if status.mode == "PlayDead" or time.monotonic() > end_s:

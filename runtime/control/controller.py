@@ -14,11 +14,12 @@ from gaitd.kernels.estimation.lift import Lift
 from gaitd.kernels.estimation.stage import Stage
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.remote import FACTORY
-from gaitd.policies.bundle import build_policy
 from gaitd.policies.policy import Policy, Ports
 from gaitd.runtime.control.battery import least_voltages_v
 from gaitd.runtime.control.motion_generator import MotionGenerator
 from gaitd.runtime.control.phases import WITHOUT_POLICY
+from gaitd.runtime.control.policy_set import build_policies
+from gaitd.runtime.control.posture import Body
 from gaitd.runtime.control.snapshot import Memory, Snapshot
 from gaitd.runtime.control.supervisor import Supervisor
 from gaitd.runtime.protocol.messages import DEFAULT, PolicyInfo, Request, Status, Tick
@@ -39,11 +40,13 @@ class Controller:
         self.refusal: str | None = None  # of the last step's request
         trusted, intent = self.new_state(), Intent()
         self.ports_of = {name: Ports(trusted, intent, JointCommand(n_joints)) for name in setup.bundles}
-        self.policies = policies = _build_policies(setup, self.ports_of)
+        self.policies = policies = build_policies(setup, self.ports_of)
         self._health = Health(robot, least_voltages_v(robot), policies[DEFAULT], trusted, intent, self.command)
         self._stage = stage = Stage(robot, policies[DEFAULT].period_s, trusted, self.command) if robot.chain else None
         self.estimate = stage.estimator.estimate if stage else None
-        self._supervisor = Supervisor(robot, policies, self._health)
+        self._supervisor = Supervisor(
+            robot, policies, self._health, Body(trusted, self.estimate, robot.safety.max_tilt_rad)
+        )
         self._motion = MotionGenerator(robot, policies, self.ports_of, self.command)
         self._factory = trusted.channels.get(FACTORY)
         period_s = policies[DEFAULT].period_s
@@ -94,16 +97,16 @@ class Controller:
         """Returns `self.command`, which the next step overwrites. It never raises: an exception is a fault."""
         supervisor = self._supervisor
         now = supervisor.state
-        phase, active = now.phase, now.policy
+        phase, moves_made = now.phase, now.moves_made
         try:
+            self._health.allows_any_tilt = supervisor.skill_runs.judges_tilt(now)
             self._sense(state, phase not in WITHOUT_POLICY)
             lifted = self.lift is not None and self.lift.step(self.command.powered)
             self.refusal = supervisor.update(request, lifted)
-            if self._factory is not None and self._factory[0] and now.phase != "dead":
+            if waits := self._factory is not None and self._factory[0] and now.phase != "dead":
                 supervisor.await_motors()
                 self.limiter.cut()  # nothing that was sent has acted, so it starts from the measured pose
-                self._motion.hand_over(now)
-            if now.policy != active:
+            if waits or now.policy != self._active or now.moves_made != moves_made:
                 self._activate()
                 self._motion.hand_over(now)
             if now.phase != phase:
@@ -124,7 +127,8 @@ class Controller:
         except Exception as error:
             cause = self.refusal = f"internal error: {error!r}"[:300]
         self.limiter.cut()
-        supervisor.latch(cause, Response.CUT)
+        now.latch(cause, Response.CUT)
+        self._activate()
         return self.command
 
     def rehearse(self, state: RobotState, request: Request | None = None) -> None:
@@ -136,7 +140,7 @@ class Controller:
         for array, spare in memory.spares:
             array[...] = spare
         self._supervisor.state, self.refusal = before, refusal
-        if self._memory is not memory:
+        if self._active != before.policy:
             self._activate()
 
     def snapshot(self) -> bytes:
@@ -183,21 +187,11 @@ class Controller:
         health.assess(0 if stage is None else stage.lost)
 
     def _activate(self) -> None:
-        name = self._supervisor.state.policy
+        now = self._supervisor.state
+        self._active = name = now.policy
         self.policy, self.ports, self._memory = self.policies[name], self.ports_of[name], self._memory_of[name]
-        self._health.watch(self.policy)
+        self._health.watch(self.policy, self.policies[now.resumes or name].joints)
         self._motion.activate(name)
-
-
-def _build_policies(setup: Setup, ports: dict[str, Ports]) -> dict[str, Policy]:
-    policies = {name: build_policy(bundle, setup.robot.anatomy, ports[name]) for name, bundle in setup.bundles.items()}
-    for name, policy in policies.items():
-        if policy.period_s != policies[DEFAULT].period_s:
-            raise InputError(
-                f"skill {name} steps every {policy.period_s:g} s, and {setup.bundle.name} every "
-                f"{policies[DEFAULT].period_s:g} s. Load only policies with one period."
-            )
-    return policies
 
 
 def _arrays_of(policy: Policy) -> dict[str, NDArray[Any]]:

@@ -8,7 +8,9 @@ from gaitd.kernels.control.blend import blend, ramp_velocity
 from gaitd.kernels.control.free_joints import FreeJoints
 from gaitd.kernels.control.state import Gait, JointCommand
 from gaitd.policies.policy import Policy, Ports
+from gaitd.policies.skills.skill import Skill
 from gaitd.runtime.control.phases import Phase, SupervisorState
+from gaitd.runtime.control.transitions import FADE_S
 from gaitd.runtime.protocol.messages import DEFAULT
 from gaitd.runtime.robot import Robot
 
@@ -45,6 +47,8 @@ class MotionGenerator:
         self.activate(DEFAULT)
         self._max_velocity_step = tuple(limit * self._policy.period_s for limit in robot.motion.acceleration)
         self._origin, self._risen, self._lowered, self._crouched = (JointCommand(len(joints)) for _ in range(4))
+        self._limp = JointCommand(len(joints))
+        self._limp.kd = [joint.kd for joint in joints]
         for pose in (self._risen, self._lowered, self._crouched):
             pose.kp, pose.kd = zip(*(joint.hold_gains for joint in joints), strict=True)
         self._risen.pos_rad = [joint.rise_rad for joint in joints]
@@ -66,10 +70,15 @@ class MotionGenerator:
         """From the last command sent, to the active policy or to a held pose."""
         state.move_ticks = 0
         self._ports.intent.velocity_body = 0
-        if state.phase in GAIT_IN:
+        if isinstance(self._policy, Skill):
+            self._policy.reset(state.move)
+            self._origin.data[:] = self._sent.data
+        elif state.phase in GAIT_IN:
             self._policy.reset()
             self._origin.data[:] = self._sent.data
             self._free_rad[:] = self._sent.pos_rad
+        elif state.phase == "fading":
+            self._origin.data[:] = self._sent.data
         else:
             self._hold_here(bearing=state.phase != "hanging")
 
@@ -84,6 +93,13 @@ class MotionGenerator:
             self._policy.step()
             self._free.step(state.going_down or state.penalized or state.fault is not None)
             blend(self._origin, self._ports.command, moved_s / HAND_OVER_S, self.wanted)
+        elif state.phase == "skill":
+            self._policy.step()
+            blend(self._origin, self._ports.command, moved_s / HAND_OVER_S, self.wanted)
+        elif state.phase == "fading":
+            self._limp.pos_rad = self._origin.pos_rad
+            blend(self._origin, self._limp, moved_s / FADE_S, self.wanted)
+            self.wanted.kp = np.where(self._is_servo, self._origin.kp, self.wanted.kp)
         elif state.phase == "rising":
             blend(self._origin, self._risen, moved_s / self._motion.rise_s, self.wanted)
         elif state.phase == "lowering":

@@ -4,15 +4,27 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gaitd.runtime.protocol.messages import DEFAULT, Mode, Transition, Vector
+from gaitd.kernels.control.health import Response
+from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, LIE_DOWN, Mode, Transition, Vector
 
 NO_LOAD = "its feet carry no load"
 STILL: Vector = (0.0, 0.0, 0.0)
 
 Phase = Literal[
-    "dead", "rising", "standing", "walking", "braking", "stepping", "finishing", "frozen", "hanging", "lowering"
+    "dead",
+    "rising",
+    "standing",
+    "walking",
+    "braking",
+    "stepping",
+    "finishing",
+    "frozen",
+    "hanging",
+    "lowering",
+    "skill",
+    "fading",
 ]
-WITHOUT_POLICY: frozenset[Phase] = frozenset({"dead", "rising", "frozen", "hanging", "lowering"})
+WITHOUT_POLICY: frozenset[Phase] = frozenset({"dead", "rising", "frozen", "hanging", "lowering", "fading"})
 SHOWN_AS: dict[Phase, tuple[Mode, Transition | None]] = {
     "dead": ("PlayDead", None),
     "rising": ("Standing", "rising"),
@@ -24,7 +36,10 @@ SHOWN_AS: dict[Phase, tuple[Mode, Transition | None]] = {
     "frozen": ("Standing", "frozen"),
     "hanging": ("Standing", None),
     "lowering": ("Standing", "lowering"),
+    "skill": ("Standing", "skill"),
+    "fading": ("Standing", "lowering"),
 }
+SHOWN_FOR_SKILL: dict[str, Phase] = {GET_UP: "rising", LIE_DOWN: "lowering"}
 
 
 class SupervisorState(Struct):
@@ -39,12 +54,18 @@ class SupervisorState(Struct):
     in_place_ticks: int | None = None  # None while the walk is faster than that
     channels: dict[str, tuple[float, ...]] = {}  # the values that came with the walk
     policy: str = DEFAULT  # the active one
+    resumes: str | None = None  # the gait that a skill took over from
+    move: int = 0  # of that skill
+    moves_made: int = 0
+    stray_ticks: int = 0  # outside the move's corridor
+    leaving: bool = False  # the skill is to end as soon as it safely can
     penalized: bool = False
     waited_ticks: int = 0  # standing, in order to lower or to freeze
     recovering: bool = False  # stepping and finishing because of a disturbance
     recovery_ticks: int = 0  # spent so, since the robot was last calm
     calm_ticks: int = 0
     going_down: bool = False
+    down_ticks: int = 0  # since that was asked for
     fault: str | None = None
     response: int = 0
     estop: bool = False
@@ -55,6 +76,28 @@ class SupervisorState(Struct):
 
     def end_walk(self, reason: str) -> None:
         self.lease_s, self.velocity, self.channels, self.reason = 0.0, STILL, {}, reason
+        self.leaving = self.phase == "skill"
+
+    def latch(self, cause: str, response: int) -> None:
+        """Keep the first cause, and the gravest response."""
+        self.fault = self.fault or cause
+        if response <= self.response:
+            return
+        self.response = int(response)
+        self.end_walk(cause)
+        if response == Response.LOWER:
+            self.go_down()
+        if response == Response.CUT:
+            self.power_down()
+
+    def recover(self, reason: str) -> None:
+        self.recovering, self.reason = True, reason
+        self.enter("stepping")
+
+    def begin_move(self, skill: str, move: int) -> None:
+        self.moves_made = self.moves_made + 1 if self.resumes else 1
+        self.resumes, self.policy, self.move, self.stray_ticks = self.resumes or self.policy, skill, move, 0
+        self.enter("skill")
 
     def go_down(self) -> None:
         if self.phase != "dead" and not self.going_down:
@@ -68,3 +111,5 @@ class SupervisorState(Struct):
         self.phase, self.phase_ticks = phase, 0
         self.waited_ticks *= self.recovering  # a recovery is part of the wait
         self.recovering &= phase in ("stepping", "finishing")
+        if phase != "skill":
+            self.policy, self.resumes, self.leaving = self.resumes or self.policy, None, False

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gaitd.drivers.driver import Driver
 from gaitd.kernels.control.state import Gait
 from gaitd.kernels.schema.errors import InputError
+from gaitd.policies.skills.skill import Skill
 from gaitd.runtime.control.controller import Controller
 from gaitd.runtime.robot import Robot
 from gaitd.runtime.setup import has_own_imu
@@ -53,8 +54,14 @@ def _try_policy(controller: Controller, name: str) -> None:
     policy, ports, fresh = controller.policies[name], controller.ports_of[name], controller.snapshot()
     ports.state.joint_pos_rad = [joint.rise_rad for joint in controller.setup.robot.joints.values()]
     source = controller.setup.bundles[name].name
-    policy.reset()
-    for step in range(TRIAL_STEPS):
+    steps = TRIAL_STEPS
+    if isinstance(policy, Skill):  # its network comes after its keyframes
+        first = min(policy.moves, key=lambda move: (not move.network_s, move.keyframes_s))
+        steps = steps + round(first.keyframes_s / policy.period_s) if first.network_s else 1
+        policy.reset(policy.moves.index(first))
+    else:
+        policy.reset()
+    for step in range(steps):
         if step == 1:
             ports.intent.gait = Gait.WALK
             ports.intent.velocity_body[0] = policy.velocity_ranges[0][1] / 2

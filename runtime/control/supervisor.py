@@ -5,31 +5,37 @@ from collections.abc import Mapping
 from gaitd.kernels.control.health import Health, Response
 from gaitd.policies.policy import Policy
 from gaitd.runtime.control.faults import DEVICE_FAILURES, describe, describe_stale
-from gaitd.runtime.control.phases import NO_LOAD, SHOWN_AS, SupervisorState
+from gaitd.runtime.control.phases import NO_LOAD, SHOWN_AS, SHOWN_FOR_SKILL, SupervisorState
+from gaitd.runtime.control.posture import Body
+from gaitd.runtime.control.skill_runs import SkillRuns
 from gaitd.runtime.control.transitions import Transitions
 from gaitd.runtime.control.walk_checks import check_channels, check_velocity, is_in_place
-from gaitd.runtime.protocol.messages import DEFAULT, LEASE_S, Request, Status
+from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, LEASE_S, LIE_DOWN, Request, Status
 from gaitd.runtime.robot import Robot
+
+PENALIZED = "the robot is penalized. Send unpenalize first"
 
 
 class Supervisor:
-    def __init__(self, robot: Robot, policies: Mapping[str, Policy], health: Health) -> None:
+    def __init__(self, robot: Robot, policies: Mapping[str, Policy], health: Health, body: Body) -> None:
         self.state = SupervisorState()
         self._robot = robot
         self._policies = policies
-        self._health = health
-        self._transitions = Transitions(robot.motion, self._policy.period_s, health)
+        self._health, self._body = health, body
+        self.skill_runs = SkillRuns(policies, health, body)
+        self._transitions = Transitions(robot.motion, self._gait.period_s, health, body, self.skill_runs)
 
     @property
-    def _policy(self) -> Policy:
-        return self._policies[self.state.policy]
+    def _gait(self) -> Policy:
+        return self._policies[self.state.resumes or self.state.policy]
 
     @property
     def status(self) -> Status:
         state = self.state
         skill = None if state.policy == DEFAULT else state.policy
-        shown, flags = SHOWN_AS[state.phase], (state.recovering, state.phase == "hanging")
-        return Status(*shown, state.fault, state.estop, state.penalized, state.reason, skill, *flags)
+        shown = SHOWN_AS[SHOWN_FOR_SKILL.get(state.policy, state.phase) if state.resumes else state.phase]
+        flags = state.recovering, state.phase == "hanging"
+        return Status(*shown, state.fault, state.estop, state.penalized, state.reason, skill, *flags, state.resumes)
 
     def update(self, request: Request | None, lifted: bool = False) -> str | None:
         """Advance one tick, after the health monitor has. Returns why the request was refused, if it was."""
@@ -50,21 +56,8 @@ class Supervisor:
         refusal = None
         if request is not None:
             refusal = self._walk(request) if request.op == "walk" else self._handle(request)
-        self._transitions.advance(state, self._policies[state.policy], lifted)
+        self._transitions.advance(state, self._gait, lifted)
         return refusal
-
-    def latch(self, cause: str, response: int) -> None:
-        """Keep the first cause, and the gravest response."""
-        state = self.state
-        state.fault = state.fault or cause
-        if response <= state.response:
-            return
-        state.response = int(response)
-        state.end_walk(cause)
-        if response == Response.LOWER:
-            state.go_down()
-        if response == Response.CUT:
-            state.power_down()
 
     def await_motors(self) -> None:
         """The maker's controller still has them, so what has begun begins again. There is nothing to lower."""
@@ -79,7 +72,7 @@ class Supervisor:
         if state.phase == "dead" and not (state.devices_answered and health.cause in DEVICE_FAILURES):
             return
         if health.response > state.response:
-            self.latch(self._describe(health.cause), health.response)
+            state.latch(self._describe(health.cause), health.response)
 
     def _handle(self, request: Request) -> str | None:
         state = self.state
@@ -94,7 +87,7 @@ class Supervisor:
                 return self._reset()
             case "estop":
                 state.estop = True
-                self.latch("emergency stop", Response.CUT)
+                state.latch("emergency stop", Response.CUT)
             case "stop":
                 state.end_walk("stop requested")
             case "playdead":
@@ -115,8 +108,13 @@ class Supervisor:
             return f"fault: {state.fault}. Clear the cause, then send reset"
         if state.phase == "dead" and self._health.response:
             return f"not fit to stand: {self._describe(self._health.cause)}"
+        if state.phase == "dead" and self._body.posture != "standing" and GET_UP in self.skill_runs.skills:
+            return self._start(GET_UP)
+        lies_down = state.phase == "skill" and state.going_down and self.skill_runs.move(state).then == "power_off"
+        if state.phase == "fading" or (lies_down and not self.skill_runs.can_abort(state)):
+            return "the robot is too far down to turn back. Wait for PlayDead"
         state.end_walk("stand requested")
-        state.going_down = False
+        state.going_down, state.leaving = False, state.leaving and state.policy != GET_UP
         if state.phase in ("dead", "lowering"):
             state.enter("rising")
         return None
@@ -128,13 +126,27 @@ class Supervisor:
         if state.phase == "dead" and name == DEFAULT:  # or a gait that has lost its inputs would block every rise
             state.policy = name
             return None
+        if name == LIE_DOWN:
+            return self._handle(Request("playdead"))
+        if state.phase == "dead" and name in self.skill_runs.skills and not state.fault:
+            unfit = self._health.response and f"not fit to move: {self._describe(self._health.cause)}"
+            return unfit or self._start(name)
         if refusal := self._cannot_move():
             return refusal
         if state.phase != "standing" or state.lease_s:
-            return "the gait can only change while the robot stands. Send stop, and wait for Standing"
+            return "the policy can only change while the robot stands. Send stop, and wait for Standing"
+        return self._start(name)
+
+    def _start(self, name: str) -> str | None:
+        state = self.state
         if stale := self._health.stale(self._policies[name].needs_to_stand):
             return describe_stale(stale, self._health, self._robot)
-        state.policy, state.reason = name, f"changed to {name}"
+        if name not in self.skill_runs.skills:
+            state.policy, state.reason = name, f"changed to {name}"
+            return None
+        if refusal := PENALIZED if state.penalized else self.skill_runs.start(state, name):
+            return refusal
+        state.reason = f"{name} requested"
         return None
 
     def _cannot_move(self) -> str | None:
@@ -145,7 +157,7 @@ class Supervisor:
             return "the robot is in PlayDead or on its way there. Send stand first"
         if state.phase == "hanging":
             return f"the robot is airborne: {NO_LOAD}. Set it down first"
-        return "the robot is penalized. Send unpenalize first" if state.penalized else None
+        return PENALIZED if state.penalized else None
 
     def _walk(self, request: Request) -> str | None:
         state = self.state
@@ -154,14 +166,16 @@ class Supervisor:
             return self._cannot_move() or "the robot was lifted during this walk. Send stop, then walk again"
         if refusal := self._cannot_move():
             return refusal
+        if state.phase == "skill":
+            return f"{state.policy} is running. Wait for it, or send stop"
         if self._health.cannot_walk:
             return self._describe(self._health.cannot_walk)
-        if request.velocity != state.velocity and (refusal := check_velocity(self._policy, request.velocity)):
+        if request.velocity != state.velocity and (refusal := check_velocity(self._gait, request.velocity)):
             return refusal
-        if (channels := request.channels) and (refusal := check_channels(self._policy, channels)):
+        if (channels := request.channels) and (refusal := check_channels(self._gait, channels)):
             return refusal
         if request.velocity != state.velocity or state.phase != "walking":
-            state.in_place_ticks = (state.in_place_ticks or 0) if is_in_place(self._policy, request.velocity) else None
+            state.in_place_ticks = (state.in_place_ticks or 0) if is_in_place(self._gait, request.velocity) else None
         state.lease_s, state.velocity, state.channels = LEASE_S, request.velocity, channels
         return None
 

@@ -1,19 +1,28 @@
 """When one of the supervisor's phases gives way to the next."""
 
 from gaitd.kernels.control.health import Health
+from gaitd.policies.moves import MAX_COMMITTED_S
 from gaitd.policies.policy import Policy
 from gaitd.runtime.control.phases import NO_LOAD, Phase, SupervisorState
+from gaitd.runtime.control.posture import Body
+from gaitd.runtime.control.skill_runs import SkillRuns
 from gaitd.runtime.protocol.messages import LEASE_S
 from gaitd.runtime.robot import Motion
 
 FREEZE_AFTER_S = 2.0
 STEADY_S = 1.0  # of balancing before lowering, in which a push just before would show
-MAX_UNSTEADY_S = 5.0  # waiting for the body to come to rest, before lowering or freezing regardless
+MAX_UNSTEADY_S = 5.0  # waiting for the body to come to rest, before any moment of double support will do
+MAX_UNPLANTED_S = 8.5  # waiting for either, before lowering or freezing regardless
 RECOVER_S = 2.0  # of walking in place, after the last disturbance
 MAX_RECOVERY_S = 15.0  # in all. Then the robot stands, whatever disturbs it
 CALM_S = 3.5  # with no disturbance, after which that count starts again
 MAX_FINISH_S = 3.0  # for the policy to get its feet down
 REST_S = 0.3  # in the lowered pose, before power goes off
+FADE_S = 1.5  # for the gains to go to nothing
+UPRIGHT_SHARE = 0.4  # of a rise or a lowering, in which the legs are straight enough for the policy to take over
+# Both are from the request, and keep a shutdown within the service's stop timeout.
+RECOVER_UNTIL_S = 8.0
+DOWN_WITHIN_S = 24.0
 MIN_IN_PLACE_S = 0.2  # at zero velocity, however long the robot has walked in place already
 
 
@@ -32,11 +41,14 @@ def next_in_stop(phase: Phase, velocity_reached: bool, stepped_in_place: bool, f
 
 
 class Transitions:
-    def __init__(self, motion: Motion, period_s: float, health: Health) -> None:
+    def __init__(self, motion: Motion, period_s: float, health: Health, body: Body, skill_runs: SkillRuns) -> None:
         self._motion, self._period_s, self._health = motion, period_s, health
+        self._body, self._skill_runs = body, skill_runs
 
     def advance(self, state: SupervisorState, policy: Policy, lifted: bool) -> None:
+        """`policy` is the gait, also while a skill runs."""
         motion = self._motion
+        state.down_ticks = state.going_down * (state.down_ticks + 1)
         if state.recovering or state.recovery_ticks:
             self._time_recovery(state)
         match state.phase:
@@ -49,16 +61,15 @@ class Transitions:
             case "standing" | "walking" | "braking" | "stepping" | "finishing" | "frozen" if lifted:
                 self._hang(state)
             case "hanging" if state.going_down and self._lasted(state, STEADY_S):
-                state.enter("lowering")
+                state.enter("fading")
             case "standing" | "braking" | "stepping" | "finishing" if state.lease_s:
                 state.reason = "walk requested"
                 state.in_place_ticks = state.in_place_ticks and 0
                 state.enter("walking")
-            case "standing" | "stepping" | "finishing" if self._health.disturbed and self._may_recover(state, policy):
-                state.recovering, state.reason = True, "disturbed"
-                state.enter("stepping")
+            case "standing" | "stepping" | "finishing" if self._health.disturbed and self._may_step(state, policy):
+                state.recover("disturbed")
             case "standing" if state.going_down or state.penalized:
-                self._hold_when_steady(state)
+                self._hold_when_steady(state, policy)
             case "standing":
                 state.waited_ticks = 0
             case "walking" | "braking" | "stepping" | "finishing":
@@ -66,7 +77,21 @@ class Transitions:
                 feet_down = policy.finished() or self._lasted(state, MAX_FINISH_S)
                 if phase := next_in_stop(state.phase, state.velocity_reached, stepped, feet_down):
                     state.enter(phase)
-            case "rising" | "frozen" if state.going_down:
+            case "skill" if lifted and self._skill_runs.move(state).stays_up:
+                self._hang(state)
+            case "skill":
+                self._skill_runs.advance(state, self._may_recover(state, policy))
+            case "rising" | "lowering" if self._health.disturbed and self._can_be_saved(state, policy, lifted):
+                state.recover("disturbed")
+            case "frozen" if state.going_down and motion.needs_support:
+                state.enter("standing")
+            case "frozen" if state.going_down:
+                self._lower(state)
+            case "rising" if (
+                state.going_down and not lifted and self._lasted(state, motion.rise_s + motion.settle_s / 2)
+            ):
+                self._lower(state)
+            case "rising" if state.going_down:
                 state.enter("lowering")
             case "rising" if lifted and self._lasted(state, motion.rise_s + motion.settle_s):
                 self._hang(state)
@@ -76,6 +101,8 @@ class Transitions:
                 state.reason = "unpenalized"
                 state.enter("standing")
             case "lowering" if self._lasted(state, motion.lower_s + REST_S):
+                state.power_down()
+            case "fading" if self._lasted(state, FADE_S):
                 state.power_down()
 
     def _hang(self, state: SupervisorState) -> None:
@@ -94,19 +121,41 @@ class Transitions:
 
     def _may_recover(self, state: SupervisorState, policy: Policy) -> bool:
         """Not for ever, and not once it has kept lowering or freezing waiting too long."""
-        in_time = state.recovery_ticks < self._ticks(MAX_RECOVERY_S) and not self._waited(state, MAX_UNSTEADY_S)
-        return in_time and policy.in_place_velocity is not None
+        late = state.down_ticks >= self._ticks(RECOVER_UNTIL_S) or self._waited(state, MAX_UNSTEADY_S)
+        return policy.balances and state.recovery_ticks < self._ticks(MAX_RECOVERY_S) and not late
 
-    def _hold_when_steady(self, state: SupervisorState) -> None:
+    def _may_step(self, state: SupervisorState, policy: Policy) -> bool:
+        return policy.in_place_velocity is not None and self._may_recover(state, policy)
+
+    def _can_be_saved(self, state: SupervisorState, policy: Policy, lifted: bool) -> bool:
+        if state.phase == "rising":
+            upright = self._lasted(state, (1 - UPRIGHT_SHARE) * self._motion.rise_s)
+        else:
+            upright = not self._lasted(state, UPRIGHT_SHARE * self._motion.lower_s)
+        return upright and not (lifted or state.penalized) and self._may_recover(state, policy)
+
+    def _hold_when_steady(self, state: SupervisorState, policy: Policy) -> None:
         """Both take the policy away, which would drop a robot that is still recovering from a step or a push."""
-        state.waited_ticks += 1
-        if not self._lasted(state, STEADY_S) or not (self._health.still or self._waited(state, MAX_UNSTEADY_S)):
+        motion = self._motion
+        if state.going_down and motion.needs_support:  # someone may yet lift it
+            if state.down_ticks >= self._ticks(DOWN_WITHIN_S - motion.lower_s - REST_S):
+                state.enter("lowering")
             return
-        if state.going_down and self._waited(state, STEADY_S):
-            state.enter("lowering")
+        state.waited_ticks += motion.stands_unaided or state.going_down
+        never_still = self._waited(state, FREEZE_AFTER_S if policy.steps_while_standing else MAX_UNSTEADY_S)
+        late = state.down_ticks >= self._ticks(DOWN_WITHIN_S - MAX_COMMITTED_S - FADE_S - STEADY_S)
+        steady = self._health.still or (never_still and self._body.planted) or self._waited(state, MAX_UNPLANTED_S)
+        if not (late or (steady and self._lasted(state, STEADY_S))):
+            return
+        if state.going_down and (late or self._waited(state, STEADY_S)):
+            self._lower(state)
         elif self._waited(state, FREEZE_AFTER_S):
             state.reason = "penalized"
             state.enter("frozen")
+
+    def _lower(self, state: SupervisorState) -> None:
+        if not self._skill_runs.lie_down(state):
+            state.enter("lowering")
 
     def _in_place_left_s(self, state: SupervisorState) -> float:
         """A client that held the robot on a spot has done the walking in place, and more would only let it drift."""

@@ -37,8 +37,8 @@ class Journal:
             self.say(f"fault: {status.fault}" if status.fault else "fault cleared by reset")
         if status.penalized != before.penalized:
             self.say("penalized" if status.penalized else "unpenalized")
-        if status.skill != before.skill:
-            self.say(f"policy changed from {before.active} to {status.active}")
+        if status.gait != before.gait:
+            self.say(f"policy changed from {before.gait} to {status.gait}")
         if status.label != before.label:
             self.say(f"{before.label} -> {status.label}: {status.reason}")
 

@@ -6,11 +6,12 @@ from msgspec import Struct
 
 LEASE_S = 0.5
 DEFAULT = "default"  # among the set of policies, the name of the one that the daemon starts with
+GET_UP, LIE_DOWN = "get_up", "lie_down"  # the skills that `stand` and `playdead` use
 IS_ACTIVE = "the active policy can only be swapped in PlayDead. Send playdead first, or `do` another"
 
 Vector = tuple[float, float, float]
 Mode = Literal["PlayDead", "Standing", "Walking"]
-Transition = Literal["rising", "walking in place", "frozen", "lowering"]
+Transition = Literal["rising", "walking in place", "frozen", "lowering", "skill"]
 Op = Literal["stand", "walk", "stop", "playdead", "estop", "reset", "penalize", "unpenalize", "do"]
 
 
@@ -70,6 +71,7 @@ class Status(Struct, frozen=True):
     skill: str | None = None  # the active policy's name in the set, unless it is the default
     recovering: bool = False  # it walks in place because something disturbed it
     airborne: bool = False  # it holds still because its feet carry no load
+    resumes: str | None = None  # while a skill runs: the gait that it took over from
 
     @property
     def label(self) -> str:
@@ -79,9 +81,13 @@ class Status(Struct, frozen=True):
     def active(self) -> str:
         return self.skill or DEFAULT
 
+    @property
+    def gait(self) -> str:
+        return self.resumes or self.active
+
     def runs(self, policy: str) -> bool:
         """Whether the robot depends on this policy of the set."""
-        return policy == self.active and self.mode != "PlayDead"
+        return policy in (self.active, self.gait) and self.mode != "PlayDead"
 
 
 class Tick(Struct, array_like=True):

@@ -130,12 +130,6 @@ def test_widths_that_two_layouts_share_must_be_told_apart(tmp_path, widths):
         walker(tmp_path, "t1", widths[0], [0] * widths[1])
 
 
-@pytest.mark.parametrize("name", ["t1", "k1"])
-def test_a_network_for_getting_up_is_refused_as_a_skill(reference, name):
-    with pytest.raises(InputError, match=r"getting up.*skill"):
-        load_bundle(reference / f"published/bhuman/{name}_get_up.onnx", load_robot(name).anatomy)
-
-
 def move(policy, ports, tick):
     """Every joint is 0.01 * tick from its offset, but the last is far past its range. Gives what should be seen."""
     joints = list(policy.joints)

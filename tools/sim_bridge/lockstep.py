@@ -99,7 +99,7 @@ class Lockstep:
         return self.step(Request(op, velocity))
 
     def do(self, name: str) -> str | None:
-        """Change to another policy of the set. Returns why that was refused, if it was."""
+        """Start a skill, or change to another gait. Returns why that was refused, if it was."""
         return self.step(Request("do", name=self.controller.setup.member(name)))
 
     def set(self, channel: str, *values: float) -> None:

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gaitd.kernels.schema.errors import InputError, RunError
-from gaitd.runtime.protocol.messages import DEFAULT, Vector
+from gaitd.policies.moves import MAX_MOVE_S, Posture
+from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, LIE_DOWN, Vector
 from gaitd.sim_bridge.lockstep import Lockstep
 
 STAND_S = 1.0  # before the walk, and again after it, so that a late fall counts
+SETTLE_S = 2.5  # limp on the floor, before it gets up
 UNPOWERED_S = 2.0  # at the end of a run with no harness, in which the robot shows whether it stays put
 
 
@@ -20,7 +22,8 @@ class Walked(NamedTuple):
 
 def velocity_to_ask(sim: Lockstep, to_do: list[str], wanted: Vector | None) -> Vector:
     """`wanted`, if the gait that will walk allows it. By default, forward at half its usual speed."""
-    gait = sim.controller.policies[to_do[-1] if to_do else DEFAULT]
+    gaits = [name for name in (DEFAULT, *to_do) if not sim.controller.setup.bundles[name].is_skill]
+    gait = sim.controller.policies[gaits[-1]]
     wanted = wanted or (gait.usual_ranges[0][1] / 2, 0.0, 0.0)
     for name, value, (low, high) in zip(("VX", "VY", "YAW"), wanted, gait.velocity_ranges, strict=True):
         if value and not low <= value <= high:
@@ -28,8 +31,13 @@ def velocity_to_ask(sim: Lockstep, to_do: list[str], wanted: Vector | None) -> V
     return wanted
 
 
-def rise_walk_and_stop(sim: Lockstep, to_do: list[str], velocity: Vector, seconds: float) -> Walked:
-    start_m = sim.world.position_m
+def rise_walk_and_stop(sim: Lockstep, to_do: list[str], velocity: Vector, seconds: float, start: Posture) -> Walked:
+    start_m, done = sim.world.position_m, _watch_skills(sim)
+    if start != "standing":
+        if GET_UP not in sim.controller.policies:
+            raise InputError(f"--start: this robot cannot get up. Add `--skill {GET_UP}=FILE`.")
+        sim.world.lay(start)
+        sim.run(SETTLE_S)
     if not sim.rise() and not sim.status.fault:
         raise RunError(f"the robot would not stand: {sim.controller.refusal}")
     sim.run(STAND_S)
@@ -38,12 +46,17 @@ def rise_walk_and_stop(sim: Lockstep, to_do: list[str], velocity: Vector, second
             "the harness never let go, because the limiter kept the targets from the rise pose. "
             "Check rise_rad, max_speed_rad_s and motion.rise_s."
         )
-    done = []
     for name in to_do:
-        if (refusal := sim.do(name)) and not sim.status.fault:
+        if name == LIE_DOWN:
+            sim.lower()
+        elif (refusal := sim.do(name)) and not sim.status.fault:
             raise RunError(f"--do {name}: {refusal}")
+        if not sim.status.resumes and not sim.status.fault and name != LIE_DOWN:
+            done.append(name)
+        sim.run_until(lambda status: not (status.resumes or status.transition), MAX_MOVE_S)
         sim.run(STAND_S)
-        done += [] if sim.status.fault else [name]
+        if sim.status.mode == "PlayDead" and not sim.status.fault and not sim.rise() and not sim.status.fault:
+            raise RunError(f"the robot would not stand after {name}: {sim.controller.refusal}")
     velocities = sim.walk(velocity, seconds)
     sim.stop()
     sim.run(STAND_S)
@@ -54,3 +67,19 @@ def rise_walk_and_stop(sim: Lockstep, to_do: list[str], velocity: Vector, second
         sim.lower()
         sim.run(UNPOWERED_S)
     return Walked(done, reached, distance_m)
+
+
+def _watch_skills(sim: Lockstep) -> list[str]:
+    """A list that gains each skill as it runs to its end."""
+    done: list[str] = []
+    running = None
+
+    def watch(sim: Lockstep) -> None:
+        nonlocal running
+        status = sim.status
+        if running and not status.resumes and status.reason == f"{running} finished":
+            done.append(running)
+        running = status.skill if status.resumes else None
+
+    sim.after_step.append(watch)
+    return done

@@ -18,17 +18,20 @@ PHASES = ["dead", "rising", "standing", "walking", "braking", "stepping", "finis
 
 
 class Dials:
-    def __init__(self, phase="dead"):
+    def __init__(self, phase="dead", robot=ROBOT, **skills):
         self.health = SimpleNamespace(elapsed_s=0.02, response=0, cause=0, cannot_walk=0, lost=0, joint=3, value=0.0)
         self.health.still, self.health.silent_joints, self.health.disturbed, self.health.limit = True, 1, False, 0.0
         ranges = ((-0.5, 1.0), (-0.6, 0.3), (0.2, 1.0))
         self.policy = SimpleNamespace(
             period_s=0.02, velocity_ranges=ranges, channels={"ball": BALL}, finished=lambda: False
         )
-        self.policy.in_place_velocity = (0.0, 0.0, 0.0)
+        self.policy.in_place_velocity, self.policy.usual_ranges = (0.0, 0.0, 0.0), ranges
+        self.policy.balances, self.policy.steps_while_standing = True, False
+        self.body = SimpleNamespace(posture="standing", at_rest=True, planted=True)
         self.other = SimpleNamespace(**vars(self.policy), needs_to_stand=frozenset({"height"}))
         self.health.channel, self.health.stale = "position", lambda names: None
-        self.supervisor = Supervisor(ROBOT, {"default": self.policy, "other": self.other}, self.health)
+        policies = {"default": self.policy, "other": self.other, **skills}
+        self.supervisor = Supervisor(robot, policies, self.health, self.body)
         self.state, self.lifted = self.supervisor.state, False
         self.send()
         route = {"rising": ["stand"], "standing": ["stand", RISE]}
@@ -255,7 +258,8 @@ def test_playdead_steadies_the_robot_before_lowering_and_stand_calls_it_off():
 def test_a_disturbance_starts_a_recovery_only_where_the_policy_stands_or_is_about_to(phase):
     dials, clockless = Dials(phase), Dials(phase)
     clockless.policy.in_place_velocity = None
-    assert (dials.push(), clockless.push()) == (phase in ("standing", "stepping", "finishing"), False)
+    assert dials.push() == (phase in ("standing", "stepping", "finishing", "lowering"))
+    assert clockless.push() == (phase == "lowering")
 
 
 def test_a_recovery_steps_for_two_seconds_after_the_last_disturbance_and_ends_with_the_feet_down():
@@ -322,8 +326,8 @@ def test_a_fault_keeps_its_first_cause_and_takes_the_gravest_response():
     dials.find(Response.STOP, Cause.OVERRUNS)
     dials.find(Response.LOWER, Cause.HOT)
     reason = dials.state.reason
-    dials.supervisor.latch("milder", Response.STOP)
-    dials.supervisor.latch("as grave", Response.LOWER)
+    dials.state.latch("milder", Response.STOP)
+    dials.state.latch("as grave", Response.LOWER)
     assert (dials.state.going_down, dials.state.reason) == (True, reason)
     dials.send("estop")
     assert dials.supervisor.status == Status(
@@ -356,7 +360,7 @@ def test_in_playdead_only_a_lost_device_latches_and_anything_blocks_a_rise(cause
 
 def test_a_device_that_has_yet_to_answer_is_no_fault():
     dials = Dials()
-    dials.supervisor = Supervisor(ROBOT, {"default": dials.policy}, dials.health)
+    dials.supervisor = Supervisor(ROBOT, {"default": dials.policy}, dials.health, dials.body)
     dials.find(Response.CUT)
     assert dials.supervisor.status.fault is None
 
@@ -476,10 +480,10 @@ def test_a_first_walk_after_a_lift_needs_no_stop():
     assert dials.wait(1, "walk") == "walking"
 
 
-def test_a_hanging_robot_is_lowered_once_its_legs_have_come_to_rest():
+def test_a_hanging_robot_goes_limp_once_its_legs_have_come_to_rest():
     dials = Dials("hanging")
     dials.find(Response.LOWER, Cause.HOT)
-    assert (dials.ticks_left(), dials.state.phase) == (49, "lowering")
+    assert (dials.ticks_left(), dials.state.phase) == (49, "fading")
 
 
 def test_a_gait_that_has_lost_its_inputs_can_be_left_in_playdead():

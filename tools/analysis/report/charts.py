@@ -22,6 +22,7 @@ LABEL_COLOURS = {
     "frozen": "#a78bfa",
     "airborne": "#c026d3",
     "lowering": "#f6c560",
+    "skill": "#14b8a6",
     "fault": FAULT_COLOUR,
     "gap": "#1f2937",
 }

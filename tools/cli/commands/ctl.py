@@ -15,16 +15,16 @@ from gaitd.runtime.protocol.wire import DaemonStatus, Percentiles
 # Each request, the arguments that it takes, and what it does.
 REQUESTS = {
     "status": ("", "mode, fault and timing"),
-    "stand": ("", "rise from PlayDead"),
+    "stand": ("", "rise from PlayDead, or get up from the floor"),
     "walk": ("VX VY YAW", "m/s forward, m/s left and rad/s, for --seconds or until interrupted"),
     "goto": ("X Y YAW", "walk to a pose (m, m, rad) by odometry, or by a streamed position if there is one, and stand"),
     "stop": ("", "end the walk, and stand"),
-    "playdead": ("", "stop, lower the robot, then switch the motors off"),
+    "playdead": ("", "stop, lie down or crouch, then switch the motors off"),
     "estop": ("", "switch the motors off now; a standing robot falls"),
     "reset": ("", "clear a fault or an emergency stop"),
     "penalize": ("", "stop, and freeze after two seconds"),
     "unpenalize": ("", "resume balancing"),
-    "do": ("NAME", "change to another gait of the set, while Standing; `default` is the first"),
+    "do": ("NAME", "run a skill, or change to another gait; `default` is the first"),
     "set": ("CHANNEL VALUE...", "write a channel or a free joint's target, once or for --seconds"),
     "swap": ("POLICY", "replace the default policy, or that of --skill; the active one only in PlayDead"),
 }
@@ -37,7 +37,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("values", metavar="VALUE", nargs="*")
     parser.add_argument("--seconds", metavar="S", type=positive, help="how long to walk, or to keep a channel set")
     parser.add_argument("--skill", metavar="NAME", help="which policy of the set to swap")
-    parser.add_argument("--no-wait", action="store_true", help="return once stand, stop or playdead is accepted")
+    parser.add_argument("--no-wait", action="store_true", help="return once stand, stop, do or playdead is accepted")
     add_daemon(parser)
 
 
@@ -78,7 +78,7 @@ def _send(client: Client, args: Namespace, values: list[float]) -> None:
         case "swap":
             client.swap_policy(args.values[0], args.skill)
         case "do":
-            client.do(args.values[0])
+            client.do(args.values[0], wait=not args.no_wait)
         case "set":
             client.set_many({args.values[0]: values}, args.seconds or 0.0)
         case "stand" | "stop" | "playdead":

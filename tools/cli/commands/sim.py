@@ -7,6 +7,7 @@ from pathlib import Path
 from gaitd.cli.by_robot import seed
 from gaitd.cli.command import Outcome, add_model, add_policy, add_robot, add_skills, number, positive, skills_of
 from gaitd.kernels.schema.errors import InputError
+from gaitd.policies.moves import Posture
 from gaitd.runtime.protocol.messages import Vector
 from gaitd.runtime.recording.writer import open_writer, preamble_of
 from gaitd.runtime.setup import load_setup
@@ -15,13 +16,20 @@ from gaitd.sim_bridge.lockstep import Lockstep
 from gaitd.sim_bridge.rise_and_walk import rise_walk_and_stop, velocity_to_ask
 
 MAX_SECONDS = 86_400
+STARTS: dict[str, Posture] = {
+    "harness": "standing",
+    "face_down": "face_down",
+    "face_up": "face_up",
+    "side": "left_side",
+}
 
 
 def configure(parser: ArgumentParser) -> None:
     add_robot(parser)
     add_policy(parser)
     add_skills(parser)
-    parser.add_argument("--do", metavar="NAME", action="append", default=[], help="change to this gait before the walk")
+    parser.add_argument("--do", metavar="NAME", action="append", default=[], help="a skill or a gait, before the walk")
+    parser.add_argument("--start", choices=STARTS, type=str.lower, default="harness", help="lying, it gets up first")
     add_model(parser)
     parser.add_argument(
         "--walk",
@@ -61,7 +69,7 @@ def run(args: Namespace) -> Outcome:
     with contextlib.ExitStack() as stack:
         if args.record:
             sim.record = stack.enter_context(open_writer(args.record, preamble_of(sim.controller, args.model))).append
-        done, velocity, distance_m = rise_walk_and_stop(sim, to_do, wanted, args.seconds)
+        done, velocity, distance_m = rise_walk_and_stop(sim, to_do, wanted, args.seconds, STARTS[args.start])
 
     fell, fault = sim.world.fell, sim.status.fault
     data: dict[str, object] = {

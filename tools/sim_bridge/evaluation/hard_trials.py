@@ -6,7 +6,6 @@ import math
 import mujoco
 import numpy as np
 
-from gaitd.kernels.bus.wiring import quat_from_rpy
 from gaitd.kernels.control.limiter import Limiter
 from gaitd.kernels.control.state import JointCommand
 from gaitd.sim_bridge.evaluation.trials import CYCLE_S, PUSHES, RECOVERY_S, Subject, failed, shove, speed_up, stood_up
@@ -35,12 +34,8 @@ def survives_standing_push(subject: Subject, push_m_s: float, index: int, alone:
 def stands_on_slope(subject: Subject, slope_rad: float, downhill_rad: float, seed: int) -> tuple[bool, bool]:
     """The floor tilts under the robot as it walks in place, and it stops. Whether it stays up, and with no step."""
     sim = stood_up(subject, seed, NOISE, DELAY_S)
-    model = sim.world.model
-    floor = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE)[0]
-    model.geom_sameframe[floor] = 0
-    model.bvh_aabb[: model.body_bvhnum[0], 3:] = mujoco.mjMAXVAL  # they were worked out for a level floor
     for share in np.linspace(0, 1, sim.ticks_in(TILTING_S)):
-        model.geom_quat[floor] = quat_from_rpy(0.0, share * slope_rad, downhill_rad)
+        sim.world.tilt_floor(share * slope_rad, downhill_rad)
         sim.request("walk")
     stopped, stepped = sim.stop(), []
     sim.after_step.append(lambda sim: stepped.append(sim.status.recovering))

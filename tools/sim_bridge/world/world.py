@@ -9,11 +9,14 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gaitd.kernels.bus.wiring import quat_from_rpy
 from gaitd.kernels.control.rotation import in_body_frame
 from gaitd.kernels.control.state import JointCommand, RobotState, roll_pitch_yaw
 from gaitd.kernels.schema.body import ActuatorError, Tracked
 from gaitd.kernels.schema.errors import RunError
+from gaitd.policies.moves import Posture
 from gaitd.runtime.robot import Robot
+from gaitd.sim_bridge.world.falls import Descent
 from gaitd.sim_bridge.world.harness import Harness, add_grip
 from gaitd.sim_bridge.world.hoist import Hoist, add_hoist
 from gaitd.sim_bridge.world.mounted_imu import PERFECT, Imu, ImuErrors
@@ -31,6 +34,12 @@ NOISE_ACCEL_M_S2 = 0.05
 NOISE_JOINT_RAD = 0.001
 NOISE_JOINT_RAD_S = 0.05
 NOISE_TORQUE = 0.005  # of the motor's rating
+LYING_RAD: dict[Posture, tuple[float, float]] = {  # roll and pitch
+    "face_down": (0, math.pi / 2),
+    "face_up": (0, -math.pi / 2),
+    "left_side": (-math.pi / 2, 0),
+    "right_side": (math.pi / 2, 0),
+}
 DITHER = 1e-4  # the least noise: a real IMU never repeats itself, and the controller faults on one that does
 
 
@@ -57,6 +66,7 @@ class World:
         harness: bool = True,
     ) -> None:
         self.robot, self.catches = robot, harness
+        self._is_biped = robot.biped is not None or len(robot.feet) == 2  # only those lie down on purpose
         self.delay_s = delay_s
         self.timeout_s = timeout_s
         spec = build_spec(robot, model_path, keep_scenery=parse_terrain(terrain)[0] == "scene")
@@ -83,6 +93,7 @@ class World:
         above_m = float(data.subtree_com[self.torso_id, 2] - self.torso_qpos[2])
         self._torso_above_m = above_m if above_m > self.standing_height_m else 0.0
         self.size_m = self.standing_height_m + self._torso_above_m
+        self.descent = Descent(model, data, self.torso_id, float(self.torso_qpos[2]) - self.standing_height_m)
         self.harness = None if robot.hexapod else Harness(robot, model, data, self.standing_height_m, self.size_m)
         self.hoist = Hoist(model, data, self.torso_id, self.standing_height_m)
 
@@ -112,6 +123,27 @@ class World:
             self.harness.catch(self.torso_qpos, heading_rad)
         mujoco.mj_forward(self.model, self.data)
         self.imu.reset()
+        self.descent.reset()
+
+    def lay(self, posture: Posture, pose_rad: NDArray[np.float64] | None = None) -> None:
+        """Put it on the floor, out of the harness: in this pose, or else in the rise pose."""
+        pose_rad = np.array([joint.rise_rad for joint in self.robot.joints.values()]) if pose_rad is None else pose_rad
+        place_m, quat_wxyz = self.position_m[:2], quat_from_rpy(*LYING_RAD[posture], self.heading_rad)
+        self.torso_qpos[:] = (*place_m, self._height_on_floor_m(pose_rad, quat_wxyz), *quat_wxyz)
+        self.data.qvel[:] = 0
+        if self.harness:
+            self.harness.release()
+        mujoco.mj_forward(self.model, self.data)
+        self.imu.reset()
+        self.descent.reset(lying=True)
+
+    def tilt_floor(self, slope_rad: float, downhill_rad: float) -> None:
+        """About the origin."""
+        model = self.model
+        floor = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE)[0]
+        model.geom_sameframe[floor] = 0
+        model.bvh_aabb[: model.body_bvhnum[0], 3:] = mujoco.mjMAXVAL  # they were worked out for a level floor
+        model.geom_quat[floor] = quat_from_rpy(0.0, slope_rad, downhill_rad)
 
     @property
     def time_s(self) -> float:
@@ -204,13 +236,18 @@ class World:
         if self.data.time < self.time_s - timestep_s / 2:  # MuJoCo has quietly put the robot back at its start
             self.fell = True
             raise RunError("the simulation blew up. Lower the gains or the model's timestep, or add joint armature.")
+        tilt_rad = self.tilt_rad
+        down = tilt_rad > self.robot.safety.max_tilt_rad or (self.harness is not None and self._is_down())
+        self.descent.update(elapsed_s, tilt_rad, down)
         if self.hoist.holding:
             self.hoist.steer()
             if self.harness and self.catches and not (self.hoist.holding or self.powered):
                 self.harness.catch(self.torso_qpos, self.heading_rad)
         elif self.harness and self.harness.holding:
             self.harness.update(self.data.ctrl if self.powered else None, elapsed_s)
-        elif self.tilt_rad > self.robot.safety.max_tilt_rad or (self.harness and self.powered and self._is_down()):
+        elif self._is_biped:
+            self.fell |= down and self.descent.hard
+        elif down and (self.powered or tilt_rad > self.robot.safety.max_tilt_rad):
             self.fell = True
 
     def sense(self, state: RobotState) -> None:
@@ -242,7 +279,10 @@ class World:
         was_powered, self.powered = self.powered, targets is not None and bool(targets[1].any())
         if was_powered and not self.powered and self.harness and not (self.harness.holding or self.hoist.holding):
             # Without the harness, a robot that loses power anywhere but at rest would hit the ground.
-            self.fell |= not self.harness.is_at_rest(self.data.ctrl, self.torso_qvel)
+            at_rest = (self._is_biped and self.descent.is_low) or self.harness.is_at_rest(
+                self.data.ctrl, self.torso_qvel
+            )
+            self.fell |= not at_rest
             if self.catches:
                 self.harness.catch(self.torso_qpos, self.heading_rad)
         if targets is None:
@@ -256,12 +296,12 @@ class World:
         self.model.actuator_biasprm[:, 1] = -kp
         self.model.actuator_biasprm[:, 2] = -kd
 
-    def _height_on_floor_m(self, pose_rad: NDArray[np.float64]) -> float:
-        """The height of the upright torso when the robot, in this pose, just clears the floor."""
+    def _height_on_floor_m(self, pose_rad: NDArray[np.float64], quat_wxyz: Sequence[float] = (1, 0, 0, 0)) -> float:
+        """The height of the torso when the robot, in this pose, just clears the floor."""
         model, data = self.model, self.data
         lifted_m = 10.0
         data.qpos[self.qpos_index] = pose_rad
-        self.torso_qpos[:] = (0, 0, lifted_m, 1, 0, 0, 0)
+        self.torso_qpos[:] = (0, 0, lifted_m, *quat_wxyz)
         mujoco.mj_kinematics(model, data)
         floor = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE)[0]
         solid = (model.geom_contype | model.geom_conaffinity) != 0

@@ -1,5 +1,6 @@
 <!-- Booster K1: 0.95 m, 19.7 kg, 22 joints.
-     Link lengths, masses and joint ranges are the published figures, rounded. The shapes are ours.
+     Link lengths, masses and joint ranges are the published figures, rounded. The solid shapes are ours,
+     sized to lie, kneel and push off the floor as the real shell does.
      The floor and the actuators are added from the robot file. -->
 <mujoco model="k1">
   <compiler angle="radian"/>
@@ -18,11 +19,10 @@
     <body name="torso" pos="0 0 0.555">
       <freejoint/>
       <inertial mass="6.5" pos="-0.004 0 0.066" diaginertia="0.096 0.09 0.02"/>
-      <geom class="solid" type="capsule" size="0.066" fromto="0 -0.035 0.145 0 0.035 0.145"/>
-      <geom class="solid" type="ellipsoid" size="0.068 0.088 0.12" pos="0 0 0.09"/>
+      <geom class="solid" type="box" size="0.068 0.08 0.095" pos="0.003 0 0.095"/>
       <geom class="dark" type="cylinder" size="0.044 0.04" pos="0 0 -0.02"/>
-      <geom class="solid" type="ellipsoid" size="0.056 0.078 0.048" pos="0 0 -0.077"/>
-      <geom class="accent" type="ellipsoid" size="0.007 0.028 0.01" pos="0.063 0 0.155"/>
+      <geom class="solid" type="capsule" size="0.05" fromto="0 -0.028 -0.07 0 0.028 -0.07"/>
+      <geom class="accent" type="ellipsoid" size="0.007 0.028 0.01" pos="0.071 0 0.155"/>
       <body name="neck" pos="0.006 0 0.215">
         <inertial mass="0.3" pos="0 0 0.032" diaginertia="0.00043 0.00042 0.00013"/>
         <joint name="AAHead_yaw" axis="0 0 1" range="-0.95 0.95" armature="0.002"/>
@@ -30,8 +30,8 @@
         <body name="head" pos="0 0 0.033">
           <inertial mass="0.7" pos="0.011 0 0.081" diaginertia="0.006 0.0058 0.0018"/>
           <joint name="Head_pitch" axis="0 1 0" range="-0.3 0.8" armature="0.002"/>
-          <geom class="solid" type="ellipsoid" size="0.072 0.07 0.072" pos="0.008 0 0.078"/>
-          <geom class="dark" type="ellipsoid" size="0.052 0.058 0.034" pos="0.035 0 0.082"/>
+          <geom class="solid" size="0.068" pos="0 0 0.075"/>
+          <geom class="dark" type="ellipsoid" size="0.052 0.058 0.034" pos="0.026 0 0.08"/>
         </body>
       </body>
       <body name="left_shoulder" pos="0 0.077 0.1845">
@@ -49,8 +49,8 @@
               <inertial mass="0.19" pos="-0.002 0.085 0.009" diaginertia="0.002 0.0001 0.002"/>
               <joint name="Left_Elbow_Yaw" axis="0 0 1" range="-2.39 0" armature="0.001"/>
               <geom class="motor" size="0.027 0.028"/>
-              <geom class="solid" type="capsule" size="0.023" fromto="0 0.04 0 0 0.15 0"/>
-              <geom class="dark" size="0.026" pos="0 0.183 0"/>
+              <geom class="solid" type="capsule" size="0.023" fromto="0 0.04 0 0 0.17 0"/>
+              <geom class="dark" contype="1" size="0.026" pos="0 0.2 0"/>
             </body>
           </body>
         </body>
@@ -70,8 +70,8 @@
               <inertial mass="0.19" pos="-0.002 -0.085 0.009" diaginertia="0.002 0.0001 0.002"/>
               <joint name="Right_Elbow_Yaw" axis="0 0 1" range="0 2.39" armature="0.001"/>
               <geom class="motor" size="0.027 0.028"/>
-              <geom class="solid" type="capsule" size="0.023" fromto="0 -0.04 0 0 -0.15 0"/>
-              <geom class="dark" size="0.026" pos="0 -0.183 0"/>
+              <geom class="solid" type="capsule" size="0.023" fromto="0 -0.04 0 0 -0.17 0"/>
+              <geom class="dark" contype="1" size="0.026" pos="0 -0.2 0"/>
             </body>
           </body>
         </body>
@@ -86,22 +86,22 @@
           <body name="left_thigh" pos="0.012 0 -0.0485">
             <inertial mass="1.65" pos="-0.008 -0.004 -0.088" diaginertia="0.016 0.016 0.0015"/>
             <joint name="Left_Hip_Yaw" axis="0 0 1" range="-1 1" armature="0.028"/>
-            <geom class="solid" type="capsule" size="0.044" fromto="-0.004 0 -0.015 -0.01 0 -0.075"/>
+            <geom class="solid" type="capsule" size="0.04" fromto="-0.004 0 -0.015 -0.01 0 -0.075"/>
             <body name="left_shin" pos="-0.014 0 -0.117">
               <inertial mass="1.5" pos="-0.001 0.003 -0.109" diaginertia="0.024 0.024 0.0012"/>
               <joint name="Left_Knee_Pitch" axis="0 1 0" range="0 2.23" armature="0.096"/>
-              <geom class="motor" size="0.042" fromto="0 -0.038 0 0 0.038 0"/>
+              <geom class="motor" contype="1" size="0.042" fromto="0 -0.038 0 0 0.038 0"/>
               <geom class="accent" type="cylinder" size="0.023" fromto="0 -0.042 0 0 0.042 0"/>
-              <geom class="solid" type="capsule" size="0.036" fromto="0 0 -0.05 0 0 -0.17"/>
-              <geom class="dark" type="capsule" size="0.019" fromto="0 0 -0.18 0 0 -0.24"/>
+              <geom class="solid" type="box" size="0.044 0.036 0.065" pos="0.006 0 -0.075"/>
+              <geom class="dark" type="capsule" size="0.019" fromto="0 0 -0.14 0 0 -0.24"/>
               <body name="left_ankle" pos="0 0 -0.245">
                 <inertial mass="0.04" pos="0 0 0" diaginertia="3e-6 3e-6 3e-6"/>
                 <joint name="Left_Ankle_Pitch" axis="0 1 0" range="-0.87 0.345" armature="0.056"/>
                 <body name="left_foot">
                   <inertial mass="0.49" pos="0.012 0 -0.014" diaginertia="0.00026 0.0012 0.0012"/>
                   <joint name="Left_Ankle_Roll" axis="1 0 0" range="-0.345 0.345" armature="0.056"/>
-                  <geom name="left_foot" class="left_foot" size="0.09 0.035 0.01" pos="0.026 0 -0.028"/>
-                  <geom type="ellipsoid" size="0.085 0.033 0.018" pos="0.026 0 -0.018"/>
+                  <geom name="left_foot" class="left_foot" size="0.09 0.035 0.016" pos="0.026 0 -0.022"/>
+                  <geom type="ellipsoid" size="0.085 0.033 0.018" pos="0.026 0 -0.012"/>
                 </body>
               </body>
             </body>
@@ -118,22 +118,22 @@
           <body name="right_thigh" pos="0.012 0 -0.0485">
             <inertial mass="1.65" pos="-0.008 0.004 -0.088" diaginertia="0.016 0.016 0.0015"/>
             <joint name="Right_Hip_Yaw" axis="0 0 1" range="-1 1" armature="0.028"/>
-            <geom class="solid" type="capsule" size="0.044" fromto="-0.004 0 -0.015 -0.01 0 -0.075"/>
+            <geom class="solid" type="capsule" size="0.04" fromto="-0.004 0 -0.015 -0.01 0 -0.075"/>
             <body name="right_shin" pos="-0.014 0 -0.117">
               <inertial mass="1.5" pos="-0.001 -0.003 -0.109" diaginertia="0.024 0.024 0.0012"/>
               <joint name="Right_Knee_Pitch" axis="0 1 0" range="0 2.23" armature="0.096"/>
-              <geom class="motor" size="0.042" fromto="0 0.038 0 0 -0.038 0"/>
+              <geom class="motor" contype="1" size="0.042" fromto="0 0.038 0 0 -0.038 0"/>
               <geom class="accent" type="cylinder" size="0.023" fromto="0 0.042 0 0 -0.042 0"/>
-              <geom class="solid" type="capsule" size="0.036" fromto="0 0 -0.05 0 0 -0.17"/>
-              <geom class="dark" type="capsule" size="0.019" fromto="0 0 -0.18 0 0 -0.24"/>
+              <geom class="solid" type="box" size="0.044 0.036 0.065" pos="0.006 0 -0.075"/>
+              <geom class="dark" type="capsule" size="0.019" fromto="0 0 -0.14 0 0 -0.24"/>
               <body name="right_ankle" pos="0 0 -0.245">
                 <inertial mass="0.04" pos="0 0 0" diaginertia="3e-6 3e-6 3e-6"/>
                 <joint name="Right_Ankle_Pitch" axis="0 1 0" range="-0.87 0.345" armature="0.056"/>
                 <body name="right_foot">
                   <inertial mass="0.49" pos="0.012 0 -0.014" diaginertia="0.00026 0.0012 0.0012"/>
                   <joint name="Right_Ankle_Roll" axis="1 0 0" range="-0.345 0.345" armature="0.056"/>
-                  <geom name="right_foot" class="right_foot" size="0.09 0.035 0.01" pos="0.026 0 -0.028"/>
-                  <geom type="ellipsoid" size="0.085 0.033 0.018" pos="0.026 0 -0.018"/>
+                  <geom name="right_foot" class="right_foot" size="0.09 0.035 0.016" pos="0.026 0 -0.022"/>
+                  <geom type="ellipsoid" size="0.085 0.033 0.018" pos="0.026 0 -0.012"/>
                 </body>
               </body>
             </body>

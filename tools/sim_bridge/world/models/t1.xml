@@ -1,5 +1,6 @@
 <!-- Booster T1: 1.18 m, 31.7 kg, 23 joints.
-     Link lengths, masses and joint ranges are the published figures, rounded. The shapes are ours.
+     Link lengths, masses and joint ranges are the published figures, rounded. The solid shapes are ours,
+     sized to lie, kneel and push off the floor as the real shell does.
      The floor and the actuators are added from the robot file. -->
 <mujoco model="t1">
   <compiler angle="radian"/>
@@ -18,11 +19,9 @@
     <body name="torso" pos="0 0 0.689">
       <freejoint/>
       <inertial mass="11.7" pos="0.055 0 0.105" diaginertia="0.092 0.077 0.056"/>
-      <geom class="solid" type="capsule" size="0.088" fromto="0.058 -0.03 0.165 0.058 0.03 0.165"/>
-      <geom class="solid" type="ellipsoid" size="0.09 0.108 0.15" pos="0.058 0 0.1"/>
+      <geom class="solid" type="box" size="0.085 0.09 0.145" pos="0.06 0 0.12"/>
       <geom class="dark" type="cylinder" size="0.055 0.05" pos="0.0625 0 -0.04"/>
-      <geom class="dark" type="box" size="0.025 0.06 0.08" pos="-0.025 0 0.13"/>
-      <geom class="accent" type="ellipsoid" size="0.008 0.035 0.012" pos="0.143 0 0.18"/>
+      <geom class="accent" type="ellipsoid" size="0.008 0.035 0.012" pos="0.145 0 0.18"/>
       <body name="neck" pos="0.0625 0 0.243">
         <inertial mass="0.44" pos="0 0 0.057" diaginertia="0.00024 0.00015 0.00022"/>
         <joint name="AAHead_yaw" axis="0 0 1" range="-0.96 0.96"/>
@@ -30,8 +29,8 @@
         <body name="head" pos="0 0 0.062">
           <inertial mass="0.63" pos="0.008 0 0.099" diaginertia="0.002 0.0019 0.0017"/>
           <joint name="Head_pitch" axis="0 1 0" range="-0.26 0.77"/>
-          <geom class="solid" type="ellipsoid" size="0.084 0.078 0.088" pos="0.008 0 0.1"/>
-          <geom class="dark" type="ellipsoid" size="0.06 0.066 0.04" pos="0.04 0 0.105"/>
+          <geom class="solid" size="0.08" pos="0.01 0 0.11"/>
+          <geom class="dark" type="ellipsoid" size="0.06 0.066 0.04" pos="0.04 0 0.115"/>
         </body>
       </body>
       <body name="left_shoulder" pos="0.0575 0.106 0.219">
@@ -50,7 +49,7 @@
               <joint name="Left_Elbow_Yaw" axis="0 0 1" range="-2.02 0"/>
               <geom class="motor" size="0.032 0.033"/>
               <geom class="solid" type="capsule" size="0.028" fromto="0 0.045 0 0 0.175 0"/>
-              <geom class="dark" size="0.032" pos="0 0.215 0"/>
+              <geom class="dark" contype="1" size="0.031" pos="0 0.215 0"/>
             </body>
           </body>
         </body>
@@ -71,7 +70,7 @@
               <joint name="Right_Elbow_Yaw" axis="0 0 1" range="0 2.02"/>
               <geom class="motor" size="0.032 0.033"/>
               <geom class="solid" type="capsule" size="0.028" fromto="0 -0.045 0 0 -0.175 0"/>
-              <geom class="dark" size="0.032" pos="0 -0.215 0"/>
+              <geom class="dark" contype="1" size="0.031" pos="0 -0.215 0"/>
             </body>
           </body>
         </body>
@@ -79,24 +78,24 @@
       <body name="pelvis" pos="0.0625 0 -0.1155">
         <inertial mass="2.58" pos="0.002 0 0.007" diaginertia="0.0053 0.0053 0.0048"/>
         <joint name="Waist" axis="0 0 1" range="-1.01 1.01"/>
-        <geom class="solid" type="ellipsoid" size="0.068 0.085 0.06"/>
+        <geom class="solid" type="capsule" size="0.06" fromto="0 -0.025 0 0 0.025 0"/>
         <body name="left_hip" pos="0 0.106 0">
           <inertial mass="1.02" pos="0 -0.007 -0.018" diaginertia="0.0018 0.0014 0.0013"/>
           <joint name="Left_Hip_Pitch" axis="0 1 0" range="-2.96 2.19"/>
-          <geom class="motor" size="0.046" fromto="-0.045 0 -0.02 0.045 0 -0.02"/>
+          <geom class="motor" contype="1" size="0.045" fromto="-0.045 0 -0.02 0.045 0 -0.02"/>
           <body name="left_hip_yoke" pos="0 0 -0.02">
             <inertial mass="0.385" pos="0.001 0 -0.054" diaginertia="0.0015 0.0017 0.0005"/>
             <joint name="Left_Hip_Roll" axis="1 0 0" range="-0.2 1.53"/>
             <body name="left_thigh" pos="0 0 -0.082">
               <inertial mass="2.17" pos="-0.007 0 -0.089" diaginertia="0.025 0.026 0.0028"/>
               <joint name="Left_Hip_Yaw" axis="0 0 1" range="-1 1"/>
-              <geom class="solid" type="capsule" size="0.054" fromto="0 0 0.005 -0.01 0 -0.085"/>
+              <geom class="solid" type="capsule" size="0.045" fromto="0 0 0.005 -0.01 0 -0.085"/>
               <body name="left_shin" pos="-0.014 0 -0.134">
                 <inertial mass="1.82" pos="-0.006 0 -0.123" diaginertia="0.035 0.035 0.002"/>
                 <joint name="Left_Knee_Pitch" axis="0 1 0" range="0 2.14"/>
-                <geom class="motor" size="0.05" fromto="0 -0.047 0 0 0.047 0"/>
+                <geom class="motor" contype="1" size="0.055" fromto="0 -0.047 0 0 0.047 0"/>
                 <geom class="accent" type="cylinder" size="0.028" fromto="0 -0.051 0 0 0.051 0"/>
-                <geom class="solid" type="capsule" size="0.044" fromto="0 0 -0.06 0 0 -0.19"/>
+                <geom class="solid" type="box" size="0.05 0.04 0.07" pos="0 0 -0.15"/>
                 <geom class="dark" type="capsule" size="0.024" fromto="0 0 -0.2 0 0 -0.275"/>
                 <body name="left_ankle" pos="0 0 -0.28">
                   <inertial mass="0.073" pos="-0.004 0 -0.008" diaginertia="1e-5 3e-5 3e-5"/>
@@ -104,8 +103,8 @@
                   <body name="left_foot" pos="0 0 -0.012">
                     <inertial mass="0.685" pos="0 0 -0.009" diaginertia="0.0017 0.0024 0.0027"/>
                     <joint name="Left_Ankle_Roll" axis="1 0 0" range="-0.44 0.44" armature="0.05"/>
-                    <geom name="left_foot" class="left_foot" size="0.112 0.05 0.012" pos="0.01 0 -0.031"/>
-                    <geom type="ellipsoid" size="0.105 0.047 0.022" pos="0.012 0 -0.019"/>
+                    <geom name="left_foot" class="left_foot" size="0.112 0.05 0.022" pos="0.01 0 -0.021"/>
+                    <geom type="ellipsoid" size="0.105 0.047 0.022" pos="0.012 0 -0.008"/>
                   </body>
                 </body>
               </body>
@@ -115,20 +114,20 @@
         <body name="right_hip" pos="0 -0.106 0">
           <inertial mass="1.02" pos="0 0.007 -0.018" diaginertia="0.0018 0.0014 0.0013"/>
           <joint name="Right_Hip_Pitch" axis="0 1 0" range="-2.96 2.19"/>
-          <geom class="motor" size="0.046" fromto="-0.045 0 -0.02 0.045 0 -0.02"/>
+          <geom class="motor" contype="1" size="0.045" fromto="-0.045 0 -0.02 0.045 0 -0.02"/>
           <body name="right_hip_yoke" pos="0 0 -0.02">
             <inertial mass="0.385" pos="0.001 0 -0.054" diaginertia="0.0015 0.0017 0.0005"/>
             <joint name="Right_Hip_Roll" axis="1 0 0" range="-1.53 0.2"/>
             <body name="right_thigh" pos="0 0 -0.082">
               <inertial mass="2.17" pos="-0.007 0 -0.089" diaginertia="0.025 0.026 0.0028"/>
               <joint name="Right_Hip_Yaw" axis="0 0 1" range="-1 1"/>
-              <geom class="solid" type="capsule" size="0.054" fromto="0 0 0.005 -0.01 0 -0.085"/>
+              <geom class="solid" type="capsule" size="0.045" fromto="0 0 0.005 -0.01 0 -0.085"/>
               <body name="right_shin" pos="-0.014 0 -0.134">
                 <inertial mass="1.82" pos="-0.006 0 -0.123" diaginertia="0.035 0.035 0.002"/>
                 <joint name="Right_Knee_Pitch" axis="0 1 0" range="0 2.14"/>
-                <geom class="motor" size="0.05" fromto="0 0.047 0 0 -0.047 0"/>
+                <geom class="motor" contype="1" size="0.055" fromto="0 0.047 0 0 -0.047 0"/>
                 <geom class="accent" type="cylinder" size="0.028" fromto="0 0.051 0 0 -0.051 0"/>
-                <geom class="solid" type="capsule" size="0.044" fromto="0 0 -0.06 0 0 -0.19"/>
+                <geom class="solid" type="box" size="0.05 0.04 0.07" pos="0 0 -0.15"/>
                 <geom class="dark" type="capsule" size="0.024" fromto="0 0 -0.2 0 0 -0.275"/>
                 <body name="right_ankle" pos="0 0 -0.28">
                   <inertial mass="0.073" pos="-0.004 0 -0.008" diaginertia="1e-5 3e-5 3e-5"/>
@@ -136,8 +135,8 @@
                   <body name="right_foot" pos="0 0 -0.012">
                     <inertial mass="0.685" pos="0 0 -0.009" diaginertia="0.0017 0.0024 0.0027"/>
                     <joint name="Right_Ankle_Roll" axis="1 0 0" range="-0.44 0.44" armature="0.05"/>
-                    <geom name="right_foot" class="right_foot" size="0.112 0.05 0.012" pos="0.01 0 -0.031"/>
-                    <geom type="ellipsoid" size="0.105 0.047 0.022" pos="0.012 0 -0.019"/>
+                    <geom name="right_foot" class="right_foot" size="0.112 0.05 0.022" pos="0.01 0 -0.021"/>
+                    <geom type="ellipsoid" size="0.105 0.047 0.022" pos="0.012 0 -0.008"/>
                   </body>
                 </body>
               </body>

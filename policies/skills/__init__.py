@@ -1,0 +1,1 @@
+"""Policies that run once and hand back."""

@@ -1,0 +1,83 @@
+"""When a skill may start, and how it ends."""
+
+from collections.abc import Mapping
+
+from gaitd.kernels.control.health import Health, Response
+from gaitd.policies.moves import Move
+from gaitd.policies.policy import Policy
+from gaitd.policies.skills.skill import Skill
+from gaitd.runtime.control.phases import SupervisorState
+from gaitd.runtime.control.posture import Body
+from gaitd.runtime.protocol.messages import GET_UP, LIE_DOWN
+
+MAX_MOVES = 3  # for one request
+MAX_LEAVING_S = 3.0  # waiting for both feet to be down, before the gait takes over regardless
+STRAY_TICKS = 2  # one sample alone never trips anything
+
+
+class SkillRuns:
+    def __init__(self, policies: Mapping[str, Policy], health: Health, body: Body) -> None:
+        self.skills = {name: policy for name, policy in policies.items() if isinstance(policy, Skill)}
+        self._health, self._body = health, body
+
+    def move(self, state: SupervisorState) -> Move:
+        return self.skills[state.policy].moves[state.move]
+
+    def judges_tilt(self, state: SupervisorState) -> bool:
+        """In place of the health monitor, whose limit is for walking."""
+        if state.phase == "skill":
+            return bool(self.move(state).corridor)
+        return state.phase == "fading" or (state.phase == "dead" and GET_UP in self.skills)
+
+    def start(self, state: SupervisorState, name: str) -> str | None:
+        """Returns why it cannot."""
+        posture, starts = self._body.posture, [move.starts for move in self.skills[name].moves]
+        if posture not in starts:
+            return f"{name} starts from {' or '.join(starts)}, and the robot is {posture or 'upside down'}"
+        if state.phase == "dead" and posture == "standing":
+            return "the robot is in PlayDead. Send stand first"
+        if state.phase == "dead" and not self._body.at_rest:
+            return "the body is still moving. Let it come to rest"
+        state.begin_move(name, starts.index(posture))
+        state.going_down |= self.move(state).then == "power_off"
+        return None
+
+    def lie_down(self, state: SupervisorState) -> bool:
+        return LIE_DOWN in self.skills and self.start(state, LIE_DOWN) is None
+
+    def can_abort(self, state: SupervisorState) -> bool:
+        return state.phase_ticks * self.skills[state.policy].period_s < self.move(state).commits_at_s
+
+    def advance(self, state: SupervisorState, may_recover: bool) -> None:
+        name, skill, move = state.policy, self.skills[state.policy], self.move(state)
+        astray = skill.strays()
+        state.stray_ticks = state.stray_ticks + 1 if astray else 0
+        lies_down, abortable = move.then == "power_off", self.can_abort(state)
+        upset = state.stray_ticks >= STRAY_TICKS or (lies_down and self._health.disturbed)
+        if upset and abortable and move.starts == "standing" and may_recover:
+            state.recover(f"{name} was disturbed")
+        elif state.stray_ticks >= STRAY_TICKS:
+            state.latch(f"{name} failed, with {astray}", Response.CUT)
+        elif abortable and (not state.going_down if lies_down else state.leaving):
+            self._abort(state, move, skill.period_s)
+        elif skill.finished():
+            self._finish(state, move)
+
+    def _abort(self, state: SupervisorState, move: Move, period_s: float) -> None:
+        state.waited_ticks += 1
+        if move.starts != "standing":
+            state.going_down = True
+            state.enter("fading")
+        elif self._body.planted or state.waited_ticks * period_s >= MAX_LEAVING_S:
+            state.enter("standing")
+
+    def _finish(self, state: SupervisorState, move: Move) -> None:
+        name = state.policy
+        state.reason = f"{name} finished" if move.then != "next_move" else state.reason
+        if move.then == "stand":
+            state.enter("standing")
+        elif move.then == "power_off" or state.leaving:
+            state.going_down = True
+            state.enter("fading")
+        elif refusal := "it is not up after three moves" if state.moves_made >= MAX_MOVES else self.start(state, name):
+            state.latch(f"{name} failed: {refusal}", Response.CUT)
