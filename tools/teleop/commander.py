@@ -12,7 +12,7 @@ FIRST_SPEEDS = (
     0.3,
     0.3,
     0.5,
-)  # m/s, m/s and rad/s, or half the policy's range if that is less. Ten tenths are all of it
+)  # m/s, m/s and rad/s, or half the policy's range if that is less
 
 
 class Commander:

@@ -71,7 +71,8 @@ class PpoLearner:
             Ties(self._critic, [mirrors[name] for name in GROUPS["critic"]], (np.zeros(1, np.intp), np.ones(1))),
         ]
         self._tie()
-        # SOAP allows for how alike the inputs are, and needs a third of Adam's samples. Its own memory is a few updates.
+        # SOAP allows for how alike the inputs are, and learns far more from a sample than Adam.
+        # It remembers only a few updates, so checkpoints leave it out.
         groups = [{"params": list(part.parameters())} for part in (self._actor, self._critic)]
         self._ppo.optimizer = SOAP(groups, betas=(0.9, 0.99), weight_decay=0.0, precondition_frequency=48)
         self._ppo.optimizer.register_step_pre_hook(lambda *_: self._tie(gradients=True))
