@@ -10,6 +10,7 @@ from gaitd.kernels.control.state import Gait, JointCommand
 from gaitd.policies.policy import Policy, Ports
 from gaitd.policies.skills.skill import Skill
 from gaitd.runtime.control.phases import Phase, SupervisorState
+from gaitd.runtime.control.rocking import RockingDamper
 from gaitd.runtime.control.transitions import FADE_S
 from gaitd.runtime.protocol.messages import DEFAULT
 from gaitd.runtime.robot import Robot
@@ -17,6 +18,7 @@ from gaitd.runtime.robot import Robot
 HAND_OVER_S = 0.3  # to a policy, from a held pose or from another policy
 CROUCH = 0.15  # of the way from the rise pose to the rest pose. A straight leg could not feel the ground
 TO_CROUCH_S = 0.6
+TO_PLANTED_S = 0.2
 YIELD_S = 0.2  # a time constant
 HURRY = 3  # ticks that a hand-over skips on each tick of a recovery
 GAIT_IN: dict[Phase, Gait] = {
@@ -55,7 +57,9 @@ class MotionGenerator:
         self._lowered.pos_rad = [joint.lowered_rad for joint in joints]
         self._crouched.pos_rad = self._risen.pos_rad + CROUCH * (self._lowered.pos_rad - self._risen.pos_rad)
         self._is_servo = np.array([joint.control == "position" for joint in joints])
+        self._damper = RockingDamper(robot, self._policy.period_s, self._ports.state)
         self.memory = {"origin": self._origin.records, "intent": self._ports.intent.records, "free_rad": self._free_rad}
+        self.memory["rocking_m_s"] = self._damper.left_m_s
 
     def activate(self, name: str) -> None:
         self._policy, self._ports, self._free = self._set[name]
@@ -68,7 +72,7 @@ class MotionGenerator:
 
     def hand_over(self, state: SupervisorState) -> None:
         """From the last command sent, to the active policy or to a held pose."""
-        state.move_ticks = 0
+        state.move_ticks = self._damper.left_m_s[0] = 0
         self._ports.intent.velocity_body = 0
         if isinstance(self._policy, Skill):
             self._policy.reset(state.move)
@@ -104,6 +108,10 @@ class MotionGenerator:
             blend(self._origin, self._risen, moved_s / self._motion.rise_s, self.wanted)
         elif state.phase == "lowering":
             blend(self._origin, self._lowered, moved_s / self._motion.lower_s, self.wanted)
+        elif state.phase == "planting":
+            blend(self._origin, self._risen, moved_s / TO_PLANTED_S, self.wanted)
+            np.copyto(self.wanted.pos_rad, self._sent.pos_rad, where=self._is_free)
+            self._damper.correct(self.wanted)
         elif state.phase == "hanging":
             self._yield()
             blend(self._origin, self._crouched, moved_s / TO_CROUCH_S, self.wanted)

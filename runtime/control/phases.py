@@ -18,13 +18,14 @@ Phase = Literal[
     "braking",
     "stepping",
     "finishing",
+    "planting",
     "frozen",
     "hanging",
     "lowering",
     "skill",
     "fading",
 ]
-WITHOUT_POLICY: frozenset[Phase] = frozenset({"dead", "rising", "frozen", "hanging", "lowering", "fading"})
+WITHOUT_POLICY: frozenset[Phase] = frozenset({"dead", "rising", "planting", "frozen", "hanging", "lowering", "fading"})
 SHOWN_AS: dict[Phase, tuple[Mode, Transition | None]] = {
     "dead": ("PlayDead", None),
     "rising": ("Standing", "rising"),
@@ -33,6 +34,7 @@ SHOWN_AS: dict[Phase, tuple[Mode, Transition | None]] = {
     "braking": ("Walking", "walking in place"),
     "stepping": ("Walking", "walking in place"),
     "finishing": ("Walking", "walking in place"),
+    "planting": ("Standing", None),
     "frozen": ("Standing", "frozen"),
     "hanging": ("Standing", None),
     "lowering": ("Standing", "lowering"),

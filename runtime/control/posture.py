@@ -9,9 +9,9 @@ from gaitd.policies.skills.keyframes import attitude_rad
 
 UPSIDE_DOWN_RAD = 2.4
 AT_REST_RAD_S = 0.5
-LEAST_SHARE = 0.3  # of the load, on each of two feet
+LEAST_SHARE = 0.2  # of the load, on each of two feet
 PLANTED_M_S = 0.3
-PLANTED_RAD_S = 1.0
+TOPPLING_RAD, TOPPLING_M_S = 0.18, 0.45
 
 
 class Body:
@@ -21,10 +21,9 @@ class Body:
     @property
     def posture(self) -> Posture | None:
         pitch_rad, roll_rad = map(float, attitude_rad(self._state.quat_wxyz))
-        tilt_rad = math.acos(math.cos(pitch_rad) * math.cos(roll_rad))
-        if tilt_rad <= self._max_tilt_rad:
+        if self._tilt_rad <= self._max_tilt_rad:
             return "standing"
-        if tilt_rad > UPSIDE_DOWN_RAD:
+        if self._tilt_rad > UPSIDE_DOWN_RAD:
             return None
         if abs(math.tan(roll_rad)) > abs(math.sin(pitch_rad)):
             return "right_side" if roll_rad > 0 else "left_side"
@@ -34,14 +33,23 @@ class Body:
     def at_rest(self) -> bool:
         return math.hypot(*self._state.gyro_body_rad_s) < AT_REST_RAD_S
 
-    @property
-    def planted(self) -> bool:
+    def planted(self, most_m_s: float = PLANTED_M_S) -> bool:
         """Whether a biped is slow, and in double support. Any other robot can be taken over at any moment."""
         estimate = self._estimate
         if estimate is None or estimate.n_feet != 2:
             return True
-        return bool(
-            estimate.foot_load.min() > LEAST_SHARE * max(estimate.foot_load.sum(), 0.5)
-            and math.hypot(*estimate.velocity_body_m_s[:2]) < PLANTED_M_S
-            and math.hypot(*self._state.gyro_body_rad_s[:2]) < PLANTED_RAD_S
-        )
+        shared = estimate.foot_load.min() > LEAST_SHARE * max(estimate.foot_load.sum(), 0.5)
+        return bool(shared and self._speed_m_s < most_m_s)
+
+    @property
+    def topples(self) -> bool:
+        """From a held pose: it leans or moves too much to rock back onto both feet."""
+        return self._tilt_rad > TOPPLING_RAD or self._speed_m_s > TOPPLING_M_S
+
+    @property
+    def _tilt_rad(self) -> float:
+        return 2 * math.asin(min(math.hypot(*self._state.quat_wxyz[1:3]), 1))
+
+    @property
+    def _speed_m_s(self) -> float:
+        return 0.0 if self._estimate is None else math.hypot(*self._estimate.velocity_body_m_s[:2])

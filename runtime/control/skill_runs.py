@@ -18,6 +18,7 @@ STRAY_TICKS = 2  # one sample alone never trips anything
 class SkillRuns:
     def __init__(self, policies: Mapping[str, Policy], health: Health, body: Body) -> None:
         self.skills = {name: policy for name, policy in policies.items() if isinstance(policy, Skill)}
+        self.lies_down = LIE_DOWN in self.skills
         self._health, self._body = health, body
 
     def move(self, state: SupervisorState) -> Move:
@@ -43,7 +44,7 @@ class SkillRuns:
         return None
 
     def lie_down(self, state: SupervisorState) -> bool:
-        return LIE_DOWN in self.skills and self.start(state, LIE_DOWN) is None
+        return self.lies_down and self.start(state, LIE_DOWN) is None
 
     def can_abort(self, state: SupervisorState) -> bool:
         return state.phase_ticks * self.skills[state.policy].period_s < self.move(state).commits_at_s
@@ -68,7 +69,7 @@ class SkillRuns:
         if move.starts != "standing":
             state.going_down = True
             state.enter("fading")
-        elif self._body.planted or state.waited_ticks * period_s >= MAX_LEAVING_S:
+        elif self._body.planted() or state.waited_ticks * period_s >= MAX_LEAVING_S:
             state.enter("standing")
 
     def _finish(self, state: SupervisorState, move: Move) -> None:

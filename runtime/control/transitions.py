@@ -12,12 +12,13 @@ from gaitd.runtime.robot import Motion
 FREEZE_AFTER_S = 2.0
 STEADY_S = 1.0  # of balancing before lowering, in which a push just before would show
 MAX_UNSTEADY_S = 5.0  # waiting for the body to come to rest, before any moment of double support will do
-MAX_UNPLANTED_S = 8.5  # waiting for either, before lowering or freezing regardless
 RECOVER_S = 2.0  # of walking in place, after the last disturbance
 MAX_RECOVERY_S = 15.0  # in all. Then the robot stands, whatever disturbs it
 CALM_S = 3.5  # with no disturbance, after which that count starts again
 MAX_FINISH_S = 3.0  # for the policy to get its feet down
 REST_S = 0.3  # in the lowered pose, before power goes off
+MAX_PLANTING_S = 3.0  # in the rise pose, for a robot that was taken over in motion to come to rest
+PLANTED_S, RESTING_M_S = 0.4, 0.08
 FADE_S = 1.5  # for the gains to go to nothing
 UPRIGHT_SHARE = 0.4  # of a rise or a lowering, in which the legs are straight enough for the policy to take over
 # Both are from the request, and keep a shutdown within the service's stop timeout.
@@ -58,7 +59,7 @@ class Transitions:
             case "hanging" if not lifted:
                 state.reason = "set down"
                 state.enter("standing")
-            case "standing" | "walking" | "braking" | "stepping" | "finishing" | "frozen" if lifted:
+            case "standing" | "walking" | "braking" | "stepping" | "finishing" | "planting" | "frozen" if lifted:
                 self._hang(state)
             case "hanging" if state.going_down and self._lasted(state, STEADY_S):
                 state.enter("fading")
@@ -83,6 +84,10 @@ class Transitions:
                 self._skill_runs.advance(state, self._may_recover(state, policy))
             case "rising" | "lowering" if self._health.disturbed and self._can_be_saved(state, policy, lifted):
                 state.recover("disturbed")
+            case "planting" if not (state.going_down or state.penalized):
+                state.enter("standing")
+            case "planting":
+                self._plant(state)
             case "frozen" if state.going_down and motion.needs_support:
                 state.enter("standing")
             case "frozen" if state.going_down:
@@ -143,13 +148,32 @@ class Transitions:
             return
         state.waited_ticks += motion.stands_unaided or state.going_down
         never_still = self._waited(state, FREEZE_AFTER_S if policy.steps_while_standing else MAX_UNSTEADY_S)
-        late = state.down_ticks >= self._ticks(DOWN_WITHIN_S - MAX_COMMITTED_S - FADE_S - STEADY_S)
-        steady = self._health.still or (never_still and self._body.planted) or self._waited(state, MAX_UNPLANTED_S)
+        late = self._is_late(state)
+        steady = self._health.still or (never_still and self._body.planted())
         if not (late or (steady and self._lasted(state, STEADY_S))):
             return
-        if state.going_down and (late or self._waited(state, STEADY_S)):
+        if late or self._waited(state, STEADY_S if state.going_down else FREEZE_AFTER_S):
+            if self._health.still or not policy.balances:
+                self._take_over(state)
+            else:
+                state.enter("planting")
+
+    def _plant(self, state: SupervisorState) -> None:
+        state.waited_ticks = (state.waited_ticks + 1) * self._body.planted(RESTING_M_S)
+        if self._body.topples and not self._is_late(state):
+            state.enter("standing")
+        elif self._waited(state, PLANTED_S) or self._lasted(state, MAX_PLANTING_S):
+            self._take_over(state)
+
+    def _is_late(self, state: SupervisorState) -> bool:
+        """A robot that is to go down must be taken over now, whatever it is doing."""
+        last_s = MAX_COMMITTED_S + FADE_S if self._skill_runs.lies_down else self._motion.lower_s + REST_S
+        return state.down_ticks >= self._ticks(DOWN_WITHIN_S - last_s - MAX_PLANTING_S)
+
+    def _take_over(self, state: SupervisorState) -> None:
+        if state.going_down:
             self._lower(state)
-        elif self._waited(state, FREEZE_AFTER_S):
+        else:
             state.reason = "penalized"
             state.enter("frozen")
 

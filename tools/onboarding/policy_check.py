@@ -20,6 +20,7 @@ from gaitd.sim_bridge.lockstep import Lockstep
 
 LEG_S = 2.0
 FROZEN_S = 5.0
+TAKE_OVER_S = 20.0
 UPRIGHT_RAD = 0.3  # inputs from a falling robot are all off, whichever one was at fault
 TOPPLING_RAD = 0.2  # of a robot that should stand still in its rise pose
 LEAST_SPEED_SHARE = 0.3
@@ -28,16 +29,11 @@ LIFTED = "the robot was taken to be lifted"
 NOT_RUN = (
     "The network is not at fault, since it has not run. Check rise_rad, hold_kp, max_torque_nm and the model's feet."
 )
-NEVER_STILL = (
-    "No pose or gain can mend this. Hold the robot, or hang it in a harness, before "
-    "penalize and playdead, or train the policy to stand still."
-)
 HOLD_FIXES = {
     "frozen": "Correct hold_kp and hold_kd, or max_torque_nm if the motors are too weak to hold it.",
     "resuming": "The policy cannot take over from the frozen pose. Check hold_kp, which lets that pose sag.",
     "lowering": "Correct rest_rad, hold_kp and hold_kd.",
 }
-STEPPING_RAD_S = 1.0  # of the fastest joint, on average
 PUSH_TURN_RAD = 2.4  # from one push to the next, so that they never repeat a direction
 
 
@@ -143,19 +139,11 @@ def _walk_finding(result: WalkResult) -> Finding:
     return Finding("walk", "policy", f"{detail}, and stayed up while walking each way and stopping")
 
 
-def _steps_on_the_spot(sim: Lockstep) -> bool:
-    """Some policies whose clock runs on have learnt to keep still all the same."""
-    speeds_rad_s = []
-    for _ in range(sim.ticks_in(1.0)):
-        sim.step()
-        speeds_rad_s.append(np.abs(sim.state.joint_vel_rad_s).max())
-    return bool(np.mean(speeds_rad_s) > STEPPING_RAD_S)
-
-
 def _hold_finding(sim: Lockstep) -> Finding:
-    stepping, doing = _steps_on_the_spot(sim), "frozen"
+    doing = "frozen"
     sim.request("penalize")
-    sim.run_until(lambda status: status.transition == "frozen" or status.mode == "PlayDead")
+    sim.run_until(lambda status: status.transition == "frozen" or status.mode == "PlayDead", TAKE_OVER_S)
+    held = "stood frozen" if sim.status.transition == "frozen" else "balanced while penalized"
     sim.run(FROZEN_S)
     if not failure(sim, doing):
         doing = "resuming"
@@ -166,9 +154,6 @@ def _hold_finding(sim: Lockstep) -> Finding:
         sim.lower()
         sim.run(0.1)
     problem = failure(sim, doing)
-    if problem and stepping:
-        cause = f"{problem}, because the policy steps on the spot while standing and was cut off in mid-step"
-        return Finding("hold", "policy", f"in simulation, {cause}", NEVER_STILL)
     if problem:
         return Finding("hold", "policy", f"in simulation, {problem}", HOLD_FIXES[doing])
-    return Finding("hold", "policy", f"in simulation it stood frozen for {FROZEN_S:g} s, resumed and lowered itself")
+    return Finding("hold", "policy", f"in simulation it {held} for {FROZEN_S:g} s, resumed and lowered itself")

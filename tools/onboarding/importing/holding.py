@@ -1,5 +1,6 @@
 """Find gains and poses in which a robot stands with no policy: after rising, while frozen, and on its way down."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from gaitd.kernels.control.blend import blend
 from gaitd.kernels.control.state import JointCommand
 from gaitd.onboarding.importing.stance import Array, Stance
 from gaitd.runtime.robot import Robot
+from gaitd.sim_bridge.world.mishaps import weaken
 from gaitd.sim_bridge.world.world import World
 
 # Hold gains are these multiples of gravity's stiffness. A leg's joints are springs in series, so 1 would topple.
@@ -22,6 +24,8 @@ RISE_DROP = 0.01  # leaves straight legs room to shift the weight
 NUDGE_M_S = 0.1
 MAX_TILT_RAD = 0.15
 PERIOD_S = 0.02
+SLOPE_DEG, WEAK = 3, 0.7  # what a biped should hold on, facing any way, and the share of its ratings to do it with
+CIRCLE_S = 10.0  # in which the slope turns through every direction. Any faster, and the robot would resonate
 
 
 @dataclass(frozen=True)
@@ -33,24 +37,27 @@ class Holding:
 
 def find_holding(robot: Robot, stance: Stance, model_path: Path) -> Holding:
     """Tries the policy's default pose before a rebalanced one, soft gains before stiff, and deep rests first."""
+    for hard in (True, False)[not stance.flat_footed :]:
+        for described, rise_rad, own in _rises(robot, stance, model_path):
+            for margin in STIFFNESS_MARGINS:
+                upright = _posed(robot, stance, margin, rise_rad, rise_rad)
+                if (upright_nm := _torques_to_hold(upright, model_path, hard)) is None:
+                    continue
+                verdict = f"rise_rad is {described}, held with hold_kp at {margin} times gravity's stiffness"
+                verdict += f", also on {SLOPE_DEG} degrees" if hard else " on level ground only" * stance.flat_footed
+                for drop in DROPS:
+                    rest_rad = None if own.flat_footed and drop > MAX_BIPED_DROP else own.balanced(drop)
+                    if rest_rad is not None:
+                        low = _posed(robot, stance, margin, rise_rad, rest_rad)
+                        if (low_nm := _torques_to_hold(low, model_path, hard)) is not None:
+                            return Holding(low, f"{verdict}; rest_rad lowers the torso by {drop:.0%}", low_nm)
+                return Holding(upright, f"{verdict}; no lower pose was stable, so it rests in that one too", upright_nm)
     default_rad = np.array([joint.rise_rad for joint in robot.joints.values()])
-    for described, rise_rad, own in _rises(robot, stance, model_path):
-        for margin in STIFFNESS_MARGINS:
-            upright = _posed(robot, stance, margin, rise_rad, rise_rad)
-            if (upright_nm := _torques_to_hold(upright, model_path)) is None:
-                continue
-            verdict = f"rise_rad is {described}, held with hold_kp at {margin} times gravity's stiffness"
-            for drop in DROPS:
-                rest_rad = None if own.flat_footed and drop > MAX_BIPED_DROP else own.balanced(drop)
-                if rest_rad is not None:
-                    low = _posed(robot, stance, margin, rise_rad, rest_rad)
-                    if (low_nm := _torques_to_hold(low, model_path)) is not None:
-                        return Holding(low, f"{verdict}; rest_rad lowers the torso by {drop:.0%}", low_nm)
-            return Holding(upright, f"{verdict}; no lower pose was stable, so it rests in that one too", upright_nm)
+    motion = replace(robot.motion, settle_s=0.0, stands_unaided=False, needs_support=True)
     return Holding(
-        _posed(robot, stance, STIFFNESS_MARGINS[0], default_rad, default_rad),
-        "no pose was found in which the model stands without the policy. Keep the robot in a harness while it rises, "
-        "freezes or lowers, or correct rise_rad and hold_kp",
+        replace(_posed(robot, stance, STIFFNESS_MARGINS[0], default_rad, default_rad), motion=motion),
+        "no pose was found in which the model stands without the policy. So the policy follows the rise at once, the "
+        "robot is never frozen, and it needs support while it rises and when power goes",
         stance.load_nm,
     )
 
@@ -68,10 +75,10 @@ def _rises(robot: Robot, stance: Stance, model_path: Path) -> Iterator[tuple[str
 
 
 def _posed(robot: Robot, stance: Stance, margin: float, rise_rad: Array, rest_rad: Array) -> Robot:
+    # Sideways, a biped stands on its two legs as on springs, so its hips and knees must be as stiff as its ankles.
+    loads_nm = np.where(stance.in_leg & stance.flat_footed, stance.load_nm[stance.in_leg].max(), stance.load_nm)
     joints = {}
-    for (name, joint), load_nm, rise, rest in zip(
-        robot.joints.items(), stance.load_nm, rise_rad, rest_rad, strict=True
-    ):
+    for (name, joint), load_nm, rise, rest in zip(robot.joints.items(), loads_nm, rise_rad, rest_rad, strict=True):
         low_rad, high_rad = joint.range_rad
         rise, rest = (min(max(round(float(angle), 3), low_rad), high_rad) + 0.0 for angle in (rise, rest))
         joints[name] = replace(joint, rise_rad=rise, rest_rad=None if rest == rise else rest)
@@ -82,20 +89,34 @@ def _posed(robot: Robot, stance: Stance, margin: float, rise_rad: Array, rest_ra
     return replace(robot, joints=joints)
 
 
-def _torques_to_hold(robot: Robot, model_path: Path) -> Array | None:
-    """Out of the harness: nudged both ways when risen, then lowered, still, and raised again. None if it fails."""
+def _torques_to_hold(robot: Robot, model_path: Path, hard: bool) -> Array | None:
+    """Out of the harness: nudged both ways when risen, then lowered, still, and raised again. None if it fails.
+
+    If `hard`, its motors are weak, and the floor tilts every way in both poses.
+    """
     world, joints = World(robot, model_path, "flat"), robot.joints.values()
     risen, lowered, command = (JointCommand(len(joints)) for _ in range(3))
     risen.pos_rad, lowered.pos_rad = zip(*((joint.rise_rad, joint.lowered_rad) for joint in joints), strict=True)
     for pose in (risen, lowered):
         pose.kp, pose.kd = zip(*(joint.hold_gains for joint in joints), strict=True)
     peak_nm = np.zeros(len(joints))
+    weaken(world, WEAK if hard else 1)
 
-    def move(start: JointCommand, end: JointCommand, seconds: float, wait_s: float, nudge_m_s: float = 0.0) -> bool:
+    def move(
+        start: JointCommand,
+        end: JointCommand,
+        seconds: float,
+        wait_s: float,
+        nudge_m_s: float = 0.0,
+        tilts: bool = False,
+    ) -> bool:
         world.push((nudge_m_s, 0, 0))
         for tick in range(round((seconds + wait_s) / PERIOD_S)):
             blend(start, end, tick * PERIOD_S / seconds, command)
             command.set_powered(True)
+            if tilts:
+                turns = tick * PERIOD_S / seconds
+                world.tilt_floor(math.radians(SLOPE_DEG) * min(8 * turns, 1, 8 * (1 - turns)), 1.35 * math.tau * turns)
             world.apply(command)
             world.advance(PERIOD_S)
             if not world.harnessed:
@@ -108,9 +129,11 @@ def _torques_to_hold(robot: Robot, model_path: Path) -> Array | None:
         move(lowered, risen, 0.5, 1.0)
         and move(risen, risen, 1.0, 0.0, NUDGE_M_S)
         and move(risen, risen, 1.0, 0.0, -NUDGE_M_S)
+        and (not hard or move(risen, risen, CIRCLE_S, 0.0, tilts=True))
         and move(risen, lowered, robot.motion.lower_s, 0.5)
         and world.harness is not None
         and world.harness.is_at_rest(command.pos_rad, world.torso_qvel)
+        and (not hard or move(lowered, lowered, CIRCLE_S, 0.0, tilts=True))
         and move(lowered, risen, robot.motion.rise_s, 0.5)
     )
     return peak_nm if holds else None

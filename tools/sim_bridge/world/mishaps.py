@@ -15,3 +15,12 @@ def jam(world: World, joint: int) -> None:
 def slacken(world: World, joint: int) -> None:
     """Take all torque from the joint's motor, which goes on answering."""
     world.model.actuator_forcerange[joint] = 0
+
+
+def weaken(world: World, share: float) -> None:
+    """Leave every motor this share of its torque."""
+    world.model.actuator_forcerange[:] *= share
+
+
+def set_friction(world: World, friction: float) -> None:
+    world.model.geom_friction[:, 0] = world.model.pair_friction[:, :2] = friction
