@@ -69,7 +69,7 @@ class Layout2026:
         told = (
             "it takes no speeds, but the channel `kick`, with the ball measured from midway between the soles"
             if self.kick
-            else f"commands up to {manifest.commands.forward_m_s[1]:g} m/s forward"
+            else f"commands up to {(manifest.commands or NO_COMMANDS).forward_m_s[1]:g} m/s forward"
         )
         return (
             "{} inputs and {} outputs: B-Human's layout {}".format(*self.widths, self.name),

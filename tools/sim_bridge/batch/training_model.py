@@ -18,6 +18,7 @@ from gaitd.sim_bridge.world.scene import build_spec, model_file, solid_geoms, to
 TIMESTEP_S = 0.005
 # Of the leg's length. Without bones, a network catches a push by stepping through its other leg.
 BONE_RADIUS, SHORTEST_BONE = 0.1, 0.2
+NEAR = 0.02  # likewise. Limbs that come this close count as touching
 FLOOR = 1  # a collision bit. Each leg has one of the next.
 CONTACTS_FOUND = 1  # a contact sensor's choice of data
 
@@ -81,6 +82,7 @@ def build_body(robot: Robot, model_path: Path | None = None) -> Body:
         sensor.reftype, sensor.refname = second
     for index, geom in enumerate(arms):
         geom.name, geom.conaffinity = f"arm_{index}", sum(_collision_bits(0, len(legs)))
+        geom.margin = NEAR * legs[0].length_m
         _count_contacts(spec, mujoco.mjtObj.mjOBJ_GEOM, geom.name)
     _fuse(spec, model, data, [name for name in robot.joints if name not in joints])
     add_grip(spec, torso_of(spec, spec.actuators[0].target))
@@ -149,7 +151,9 @@ def _keep_only_feet_solid(spec: mujoco.MjSpec, model: mujoco.MjModel, data: mujo
         on_sole = (model.body_weldid[model.geom_bodyid] == leg.bodies[-1]) & (from_sole_m <= 1.05 * model.geom_rbound)
         own, others = _collision_bits(index, len(legs))
         for geom in filter(on_sole.__getitem__, solid_geoms(model)):
-            spec.geoms[geom].contype, spec.geoms[geom].conaffinity = FLOOR | own, others
+            spec.geoms[geom].contype, spec.geoms[geom].conaffinity = (
+                (FLOOR, 0) if len(leg.sole_m) > 1 else (FLOOR | own, others)
+            )
     for element in (*spec.pairs, *spec.sites, *spec.cameras, *spec.lights):
         spec.delete(element)
 
@@ -172,6 +176,10 @@ def _add_sole_and_bones(spec: mujoco.MjSpec, data: mujoco.MjData, leg: Leg, inde
     hip = spec.bodies[leg.bodies[0]]
     hip.name = hip.name or f"leg_{index}"
     own, others = _collision_bits(index, count)
+    if len(leg.sole_m) > 1:
+        shell = spec.bodies[foot].add_geom(type=site.type, pos=site.pos, quat=site.quat, density=0)
+        shell.size = (high_m - low_m) / 2 + leg.radius_m + leg.length_m * np.array([NEAR, NEAR, 4 * NEAR])
+        shell.contype, shell.conaffinity = own, others
     radius_m = min(max(BONE_RADIUS * leg.length_m, 0.4 * (high_m - low_m)[1]), 0.8 * abs(centre_m[1]))
     for body, ends_m in zip(leg.bodies, itertools.pairwise([*leg.anchors_m, centre_m]), strict=True):
         if -np.diff(ends_m, axis=0)[0, 2] > SHORTEST_BONE * leg.length_m:

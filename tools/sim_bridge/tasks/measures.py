@@ -9,7 +9,7 @@ from gaitd.sim_bridge.batch.training_model import Body
 from gaitd.sim_bridge.tasks import layout
 from gaitd.sim_bridge.world.readout import Floats
 
-MEAN_OVER_S = 0.35
+MEAN_OVER_S = 0.5
 CONTACT_LOAD = 0.02
 TURN_UNIT_RAD_S = 1.5
 LOOK_AHEAD = 0.3  # leg lengths before each foot, where the critic is told the ground's height
@@ -85,10 +85,11 @@ class Measures:
         self.command = intent.velocity_body
         velocity = np.column_stack([self.velocity_m_s[:, :2], sim.torso_qvel[:, 5]])
         self.haste = np.maximum(np.abs(self.command / self._unit).max(axis=1), 1)
-        self.error = (velocity - self.command) / np.maximum(self._unit, np.abs(self.command))
+        self.error = (velocity - self.command) / self._unit
         self.mean_error += (self.error - self.mean_error) * (sim.period_s / MEAN_OVER_S)
 
         standing = intent.gait == Gait.STAND
+        self.recovering = recovering
         self.at_ease = standing & ~recovering
         self.in_step = ~(self.hanging | hinted | (standing & recovering))  # the others may step as they like
         share = np.interp(self.command[:, :1] / self.usual_m_s, (1, 2), (layout.SWING_SHARE, layout.RUNNING_SHARE))

@@ -164,7 +164,7 @@ class Walk:
             at_top = (np.abs(command) > 0.75 * self._top_speeds) & ((command > 0) | (False, True, True))
             steady = flat & (self.pushes.recovering_s < -1) & (self.requests.next_in_s < STEADY_S)
             for axis, name in enumerate(AXES):
-                judge(name, steady & at_top[:, axis], fell, errors[:, axis] / 1.3, DARING)
+                judge(name, steady & at_top[:, axis], fell, errors[:, axis] / 1.6, DARING)
 
     def _push(self) -> Flags:
         recipe, standing = self._recipe, self.ports.intent.gait == Gait.STAND

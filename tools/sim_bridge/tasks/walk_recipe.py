@@ -26,8 +26,8 @@ class Recipe:
 
 WALK = Recipe(
     task={
-        rewards.alive: 9.0,
-        rewards.mean_error: -4.5,
+        rewards.alive: 12.0,
+        rewards.mean_error: -8.0,
         rewards.velocity_error: -1.0,
         rewards.rhythm: 1.0,
         rewards.swing_load: -4.0,
@@ -43,7 +43,7 @@ WALK = Recipe(
         rewards.dangling: -3.0,
     },
     polish={
-        rewards.precision: 0.8,
+        rewards.precision: 1.0,
         rewards.rocking: -0.15,
         rewards.bounce: -0.5,
         rewards.slip: -1.0,
@@ -57,7 +57,7 @@ WALK = Recipe(
         rewards.action_jerk: -3.0,
         rewards.fidget: -0.4,
     },
-    fall=0.6,
+    fall=0.5,
     limbs_touching=0.08,
     randomisation=Randomisation(
         delay_s=(0, 0.02),
@@ -79,6 +79,6 @@ WALK = Recipe(
     extra_speed=1.0,
     walking_push=1.5,
     standing_pushes=(1.7, 1.2),
-    stepping_share=0.25,
-    hinted_share=0.35,
+    stepping_share=0.2,
+    hinted_share=0.25,
 )
