@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gaitd.policies.manifest import NetworkManifest
-from gaitd.sim_bridge.batch.simulator import BatchSim, Flags
+from gaitd.sim_bridge.batch.simulator import BatchSim, Flags, Rows
 from gaitd.sim_bridge.batch.training_model import Body
 from gaitd.sim_bridge.tasks.layout import Mirror
 from gaitd.sim_bridge.world.readout import Floats
@@ -20,6 +20,7 @@ class Task(Protocol):
 
     sim: BatchSim
     observation: Singles  # the network's input
+    situation: Rows  # a small number for each robot. Rewards are about as noisy wherever it is the same
     truth: Floats  # what only the critic is told
 
     def __init__(self, body: Body, size: int, seed: int, levels: Mapping[str, float]) -> None: ...

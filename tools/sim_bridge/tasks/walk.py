@@ -20,7 +20,7 @@ from gaitd.sim_bridge.tasks.pushes import Pushes
 from gaitd.sim_bridge.tasks.recovery import Recovery
 from gaitd.sim_bridge.tasks.task import Singles
 from gaitd.sim_bridge.tasks.walk_recipe import WALK, Recipe
-from gaitd.sim_bridge.tasks.walk_requests import WalkRequests
+from gaitd.sim_bridge.tasks.walk_requests import OVERSPEED, WalkRequests
 from gaitd.sim_bridge.world.harness import NAME as HARNESS
 from gaitd.sim_bridge.world.readout import Floats
 
@@ -199,4 +199,7 @@ class Walk:
         self.sim.sense()
         self._pipeline.observe()
         self.observation[:, self._clock_slots] *= self.recovery.loudness[:, None]
+        fast = np.any(np.abs(self.ports.intent.velocity_body) > OVERSPEED * self._usual, axis=1)
+        doing = np.where(self.ports.intent.gait == Gait.STAND, 2, fast)
+        self.situation = 6 * self.place + 2 * doing + (self.pushes.recovering_s > -0.3)
         self.truth = self.measures.truth(self.requests.goal, self.pushes.recovering_s)

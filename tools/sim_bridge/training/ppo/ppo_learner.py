@@ -30,7 +30,7 @@ TRACE = (0.7, 0.9)
 CLIP = (0.3, 0.2)
 STEP_KL = (0.08, 0.03)
 # And each of these as a run settles.
-ENTROPY_BONUS = (0.008, 0.0)
+ENTROPY_BONUS = (0.006, 0.0)
 STD_FLOOR = (0.04, 0.02)  # the entropy floor: with less exploration, a run sticks at its first gait
 STEP_SHARE = (1.0, 0.1)  # of STEP_KL and CRITIC_RATE
 CRITIC_RATE = 1e-3
@@ -38,6 +38,7 @@ MAX_IMPORTANCE = 2.0
 # An adopted actor comes with no critic, and waits for a new one to learn its worth.
 ADOPTED_STD, ADOPTED_SAMPLES, CRITIC_UPDATES = 0.05, 10**8, 30
 FIRST_RATE, RATES = 3e-4, (1e-6, 3e-3)
+RARE = 50  # samples
 KL_SAMPLE = 8  # one robot in this many shows how far an update went
 
 
@@ -181,6 +182,10 @@ class PpoLearner:
         storage.rewards.copy_(joined("reward")[..., None] + self._ppo.gamma * storage.values * (cut & ~fell))
         storage.dones.copy_(fell | cut)
         self._ppo.compute_returns(inputs[-1])
+        # Falls would drown what a calm walk has to teach. Each situation counts alike, and a rare one as the rest do.
+        situation = joined("situation")
+        squares = torch.bincount(situation.flatten(), storage.advantages.flatten() ** 2) + RARE
+        storage.advantages /= (squares / (torch.bincount(situation.flatten()) + RARE)).sqrt()[situation, None]
 
         # The workers acted one update ago. Clip around today's actor, and weigh each sample for the difference.
         actor(inputs[:-1], stochastic_output=True)

@@ -44,6 +44,7 @@ class Rollout(NamedTuple):
 
     observation: Singles
     truth: Singles
+    situation: NDArray[np.int64]
     action: Singles
     log_probability: Singles  # without the constant that every Gaussian shares
     reward: Singles
@@ -70,14 +71,16 @@ class Worker:
         action = noise * actor.std
         reward = np.empty((HORIZON, env.sim.size), np.float32)
         fell, cut = np.empty((2, HORIZON, env.sim.size), np.bool_)
+        situation = np.empty((HORIZON, env.sim.size), np.int64)
         observation[0], truth[0] = env.observation, env.truth
         for step in range(HORIZON):
+            situation[step] = env.situation
             action[step] += actor.mean(observation[step])
             reward[step], fell[step], cut[step] = env.step(action[step])
             observation[step + 1], truth[step + 1] = env.observation, env.truth
         log_probability = -0.5 * (noise**2).sum(axis=2) - np.log(actor.std).sum()
         per_s = 1 / env.sim.period_s
         figures = {"reward": float(reward.mean()) * per_s, "falls_per_minute": float(fell.mean()) * 60 * per_s}
-        arrays = observation, truth, action, log_probability, reward, fell, cut
+        arrays = observation, truth, situation, action, log_probability, reward, fell, cut
         cpu_before_s, self._cpu_s = self._cpu_s, time.process_time()
         return Rollout(*arrays, figures | env.figures(), list(env.levels), self._cpu_s - cpu_before_s)
