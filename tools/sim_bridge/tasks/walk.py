@@ -32,7 +32,7 @@ TILT_MARGIN = 0.8  # of the tilt at which the daemon cuts power
 LOWEST_TORSO = 0.65  # of its standing height
 STEADY_S = 1.5  # at the end of an order, when the robot has had time to reach its speed
 COURSE_SPEED = (0.25, 0.8)  # of the usual one
-DARING = 3.0  # for challenges that are learned only by failing at them
+DARING = 3.0  # for a challenge that is learned only by failing at it
 
 
 class Walk:
@@ -91,7 +91,7 @@ class Walk:
         strictness = min(1.0, (self.levels["push_strength"] / WALKS_AT) ** 2) * np.where(recovering, 0.25, 1.0)
         task, polish = self._weights @ self._values
         # Never below zero, or falling at once would pay better than a hard recovery.
-        reward = np.maximum(task + polish * strictness / now.haste**2, 0) * sim.period_s
+        reward = np.maximum(task + polish * strictness / now.haste**3, 0) * sim.period_s
 
         upright = sim.uprightness > math.cos(TILT_MARGIN * self._body.robot.safety.max_tilt_rad)
         fell = ~(upright & (now.height_m > LOWEST_TORSO * self._body.torso_height_m))
@@ -161,10 +161,12 @@ class Walk:
             judge("slope", self.place == Place.SLOPE, fell, mean)
             judge("obstacles", self.place == Place.COURSE, fell, errors[:, 0] / 1.5)
             command = self.measures.command
-            at_top = (np.abs(command) > 0.75 * self._top_speeds) & ((command > 0) | (False, True, True))
+            at_top = (np.abs(np.abs(command) / self._top_speeds - 1) < 0.12) & ((command > 0) | (False, True, True))
+            others_usual = (np.abs(command) > self._usual).sum(axis=1, keepdims=True) <= (np.abs(command) > self._usual)
             steady = flat & (self.pushes.recovering_s < -1) & (self.requests.next_in_s < STEADY_S)
+            shortfalls = -np.sign(command) * self.measures.mean_error
             for axis, name in enumerate(AXES):
-                judge(name, steady & at_top[:, axis], fell, errors[:, axis] / 1.6, DARING)
+                self.levels.judge_speed(name, steady & (at_top & others_usual)[:, axis], fell, shortfalls[:, axis])
 
     def _push(self) -> Flags:
         recipe, standing = self._recipe, self.ports.intent.gait == Gait.STAND

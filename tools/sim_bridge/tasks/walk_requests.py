@@ -15,7 +15,7 @@ STAND_SHARE = 0.25
 IN_PLACE_S = (0.0, 1.0)  # less than the daemon allows, so that stops have a margin
 ZERO_AXIS_SHARE = 0.3
 WIDE_SHARE = 0.4  # of orders, which go beyond the usual speeds on half their axes, but never backwards
-OVERSPEED = 1.1  # so that the top of the range is not the edge of what was seen
+OVERSPEED = 1.15  # so that the top of the range is not the edge of what was seen
 ACCELERATION = (0.7, 4.0)  # times the robot file's
 
 

@@ -32,6 +32,7 @@ STEP_KL = (0.08, 0.03)
 # And each of these as a run settles.
 ENTROPY_BONUS = (0.006, 0.0)
 STD_FLOOR = (0.04, 0.02)  # the entropy floor: with less exploration, a run sticks at its first gait
+STD_CEILING = (0.2, 0.03)  # a gait that was learned under much noise is off without it
 STEP_SHARE = (1.0, 0.1)  # of STEP_KL and CRITIC_RATE
 CRITIC_RATE = 1e-3
 MAX_IMPORTANCE = 2.0
@@ -144,6 +145,7 @@ class PpoLearner:
         ppo = self._ppo
         ppo.gamma, ppo.lam, ppo.clip_param, kl = (a + (b - a) * mastery for a, b in (DISCOUNT, TRACE, CLIP, STEP_KL))
         ppo.entropy_coef, std_floor, share = (a + (b - a) * settled for a, b in (ENTROPY_BONUS, STD_FLOOR, STEP_SHARE))
+        log_ceiling = float(np.interp((1 - settled) ** 2, (0, 1), np.log(STD_CEILING[::-1])))
         self._fill_storage(rollouts)
         storage, (actor_group, critic_group) = self._storage, ppo.optimizer.param_groups
         actor_group["lr"], critic_group["lr"] = self._rate, share * CRITIC_RATE
@@ -157,7 +159,7 @@ class PpoLearner:
         with torch.no_grad():
             self._actor(storage.observations[:, ::KL_SAMPLE], stochastic_output=True)
             moved = float(self._actor.get_kl_divergence(before, self._actor.output_distribution_params).mean())
-            self._actor.distribution.log_std_param.clamp_(math.log(std_floor), math.log(0.2))
+            self._actor.distribution.log_std_param.clamp_(math.log(std_floor), log_ceiling)
         if self._waiting_updates:
             self._waiting_updates -= 1
         else:
