@@ -36,7 +36,7 @@ lint: .venv/.dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint kernels/*/*.pyx kernels/*/*.pxd
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q tests/runtime/control/test_supervisor.py $(foreach each,supervisor transitions phases,--cov=gaitd.runtime.control.$(each)) --cov-fail-under=100
+	$(BIN)/pytest -q tests/runtime/control/test_supervisor.py tests/runtime/control/test_skill_runs.py $(foreach each,supervisor transitions phases skill_runs,--cov=gaitd.runtime.control.$(each)) --cov-fail-under=100
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks

@@ -26,11 +26,13 @@ class Result(NamedTuple):
 
 
 class Run:
-    """A robot that rises, and then walks at a random velocity, with noisy sensors and delayed commands."""
+    """A robot that rises and walks at a random velocity, with noisy sensors, late commands and no harness."""
 
     def __init__(self, robot: str, policy: str | None, seed: int) -> None:
         self.random = random = np.random.default_rng(seed)
-        self.sim = sim = Lockstep(setup_of(robot, policy), seed=seed, noise=1, delay_s=random.uniform(0, 0.01))
+        self.sim = sim = Lockstep(
+            setup_of(robot, policy), seed=seed, noise=1, delay_s=random.uniform(0, 0.01), harness=False
+        )
         self.leg = int(random.choice(sim.controller.policy.joints))
         self.request: Request | None = Request(
             "walk", tuple(0.6 * float(random.uniform(*each)) for each in sim.controller.policy.usual_ranges)

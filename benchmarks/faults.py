@@ -14,10 +14,10 @@ from typing import NamedTuple
 from benchmarks import jams, pushes
 from benchmarks.fault_run import IMU, JOINT, Result, Run
 from gaitd.kernels.schema.body import ActuatorError
-from gaitd.runtime.protocol.messages import Request
+from gaitd.runtime.protocol.messages import GET_UP, LIE_DOWN, Request
 from gaitd.runtime.robot import shipped_robots
 
-AFTERMATH_S = 12.0
+AFTERMATH_S = 25.0
 
 
 class Fault(NamedTuple):
@@ -59,11 +59,26 @@ def overrun(run: Run) -> None:
         run.spoil("missed_ticks", 1)
 
 
-def faulty_run(name: str, run: Run) -> Result:
+def reach_skill(run: Run, skill: str) -> None:
+    """To a random moment of it."""
+    sim, run.request = run.sim, None
+    sim.run_until(lambda status: status.transition is None)
+    sim.request("playdead")
+    if skill == GET_UP:
+        sim.run_until(lambda status: status.mode == "PlayDead")
+        sim.run(1)
+        sim.request("stand")
+    sim.run_until(lambda status: status.skill == skill)
+    sim.run(run.random.uniform(0, 0.6 * min(move.seconds for move in sim.controller.policy.moves)))
+
+
+def faulty_run(name: str, run: Run, skill: str | None = None) -> Result:
     fault, sim, max_tilt_rad = FAULTS[name], run.sim, run.sim.world.robot.safety.max_tilt_rad
-    if name == "fall" or name.startswith("policy") or fault.response == "lease":
+    if skill:
+        reach_skill(run, skill)
+    elif name == "fall" or name.startswith("policy") or fault.response == "lease":
         sim.run_until(lambda status: status.transition is None)  # these need the policy, or a robot out of its harness
-    for _ in range(run.random.integers(1, sim.ticks_in(3 if sim.status.transition is None else 7))):
+    for _ in range(0 if skill else run.random.integers(1, sim.ticks_in(3 if sim.status.transition is None else 7))):
         sim.step(run.request)
     sim.before_step += [lambda sim: sim.state.missed_ticks.fill(0), lambda _: fault.inject(run)]
     request = {"emergency stop": Request("estop"), "client silent": None}.get(name, run.request)
@@ -78,9 +93,15 @@ def faulty_run(name: str, run: Run) -> Result:
         )
         if reacted and not reaction:
             reaction = run.age + 1 - (run.age if began is None else began)
-        if status.mode == "PlayDead":
+        if status.mode == "PlayDead" or (
+            run.age > sim.ticks_in(8) and fault.response != "lower" and not status.resumes
+        ):
             break
+    sim.before_step.pop()
+    sim.run(1.5 * (status.mode == "PlayDead" and fault.response != "cut"))  # to see that it stays put
     ending = {"cut": "PlayDead", "lower": "PlayDead", "stop": "Standing", "lease": "Standing"}.get(fault.response)
+    if skill and fault.response != "cut":  # either end of it is safe
+        ending = ending and ("PlayDead" if status.mode == "PlayDead" else ending)
     if fault.response != "cut" and sim.world.fell:
         return Result(reaction, f"fell ({status.reason})")
     if not (1 <= reaction <= fault.bound_ticks if ending else reaction == 0):
@@ -102,6 +123,12 @@ def healthy_run(run: Run) -> Result:
 
 TRIALS: dict[str, Callable[[Run], Result]] = {
     **{name: functools.partial(faulty_run, name) for name in FAULTS},
+    **{
+        f"{name}, in {skill}": functools.partial(faulty_run, name, skill=skill)
+        for name in FAULTS
+        for skill in (LIE_DOWN, GET_UP)
+        if name not in ("fall", "client silent")
+    },
     **jams.TRIALS,
     **pushes.TRIALS,
     "healthy, with pushes": healthy_run,
@@ -126,6 +153,7 @@ def main() -> None:
     names = [name for name in TRIALS for _ in range(args.healthy if name.startswith("healthy") else args.each)]
     robots = [(robot, None if robot == "hexapod" else args.humanoid_policy) for robot in args.robots]
     jobs = [(*robot, name, seed) for seed, name in enumerate(names) if args.only in name for robot in robots]
+    jobs = [job for job in jobs if job[0] != "hexapod" or ", in " not in job[2]]  # it has no skills
     with multiprocessing.Pool(args.workers) as pool:
         results = pool.map(perform, jobs, chunksize=4)
     by_name, broken = defaultdict(list), []

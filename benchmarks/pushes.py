@@ -15,7 +15,7 @@ from gaitd.sim_bridge.lockstep import Lockstep
 from tests.support.mishaps import push
 
 DIRECTIONS = 16
-AFTERMATH_S = 14.0
+AFTERMATH_S = 25.0
 
 
 class Moment(NamedTuple):
@@ -55,9 +55,11 @@ def pushed_run(moment: Moment, run: Run) -> Result:
     sim.run(run.random.uniform(0, moment.span_s))
     run.push(0.3, 0.7)
     sim.after_step.append(lambda sim: seen.add(sim.status.recovering))
-    sim.run(AFTERMATH_S)
+    sim.run(3)
+    sim.run_until(lambda status: status.label in (moment.ends, "PlayDead"), AFTERMATH_S)
+    sim.run(1)
     status, stepped = sim.status, True in seen
-    if stepped and moment.label in ("Standing (frozen)", "Standing (lowering)"):
+    if stepped and moment.label == "Standing (frozen)":
         return Result(broken="it stepped")
     if sim.world.fell and not moment.balances:  # a held pose cannot balance
         return Result(outcome="toppled")

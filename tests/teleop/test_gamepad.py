@@ -146,3 +146,11 @@ def test_a_missing_or_wrong_device_is_named(tmp_path, capsys):
         assert main(["teleop", "--gamepad", str(tmp_path / "js0")]) == 2
         assert cause in capsys.readouterr().err
         (tmp_path / "js0").touch()
+
+
+@each_known_pad
+def test_the_d_pad_starts_skills_once_the_pad_is_unlocked(pad):
+    x, y = map(pad.joystick.axes.index, (0x10, 0x11))
+    ways = ((y, -32767), (x, 32767), (y, 32767), (x, -32767))
+    presses = b"".join(event(2, number, value) + event(2, number, 0) for number, value in ways)
+    assert (opened(pad).feed(presses, 0), unlocked(pad).feed(presses, 0)) == ([], [0, 1, 2, 3])

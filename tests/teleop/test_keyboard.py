@@ -24,3 +24,8 @@ def test_space_stops_everything_and_pasted_text_moves_nothing():
     keys.feed(b"w", 1.03)
     assert keys.feed(b"w wr1", 1.06) == ["estop"]
     assert keys.direction(1.06) is None
+
+
+def test_a_number_starts_its_skill_once_however_long_it_is_held():
+    keys = Keyboard()
+    assert [keys.feed(b"3", now_s) for now_s in (0, 0.5, 0.53, 0.56, 2)] == [[1], [], [], [], [1]]

@@ -3,7 +3,7 @@
 import math
 
 from gaitd.runtime.client import Client, RefusedError
-from gaitd.runtime.protocol.messages import Vector
+from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, LIE_DOWN, Vector
 from gaitd.teleop.keyboard import Action
 
 RENEW_S = 0.05
@@ -24,6 +24,7 @@ class Commander:
         self.speed_tenths = FIRST_SPEED_TENTHS
         self.velocity: Vector | None = None  # while it asks for a walk
         self.refusal = ""
+        self.skills = [name for name in self.status.policies if name not in (DEFAULT, GET_UP, LIE_DOWN)]
 
     def act(self, action: Action) -> None:
         self.refusal = ""
@@ -37,6 +38,8 @@ class Commander:
                     self._client.playdead(wait=False)
                 case "reset":
                     self._client.reset()
+                case int(place) if place < len(self.skills):
+                    self._do(self.skills[place])
                 case "faster":
                     self.speed_tenths = min(self.speed_tenths + 1, 10)
                 case "slower":
@@ -62,6 +65,15 @@ class Commander:
                 self._client.stop(wait=False)
             except RefusedError as error:  # the lease ends the walk all the same
                 self.refusal = str(error)
+
+    def _do(self, name: str) -> None:
+        """A second press ends a skill, or goes back from a gait."""
+        if self.status.skill != name:
+            self._client.do(name, wait=False)
+        elif self.status.transition:
+            self._client.stop(wait=False)
+        else:
+            self._client.do(DEFAULT, wait=False)
 
     def _walk(self, direction: Vector) -> None:
         forward, left, turn = direction

@@ -6,15 +6,17 @@ from typing import NamedTuple
 from gaitd.runtime.protocol.messages import Vector
 from gaitd.teleop.joystick import Joystick
 from gaitd.teleop.keyboard import Action
-from gaitd.teleop.layouts import LEARN, Layout
+from gaitd.teleop.layouts import FIRST_HAT, LEARN, Layout
 
 DEAD_ZONE = 0.15
 CENTRED = 0.5  # beyond a worn stick's drift, and well short of a trigger at rest
 # A pad reports only changes, so one that is out of range looks like one held perfectly still.
 MAX_SILENCE_S = 1.5
+# In the order of the skills, each with its axis and sign.
+D_PAD = {"up": (FIRST_HAT + 1, -1), "right": (FIRST_HAT, 1), "down": (FIRST_HAT + 1, 1), "left": (FIRST_HAT, -1)}
 HELP = (
     "hold the left bumper to walk   left stick: forward, sideways   right stick: turn\n"
-    "B (circle): emergency stop   A (cross): stand   Select: play dead   Start: reset"
+    "B (circle): emergency stop   A (cross): stand   Select: play dead   Start: reset   d-pad: skills"
 )
 
 
@@ -44,6 +46,8 @@ class Gamepad:
             if event.is_axis:
                 if event.code in self._readings:
                     self._readings[event.code] = event.value
+                elif pressed and not self.locked and (way := (event.code, round(event.value))) in D_PAD.values():
+                    actions.append(list(D_PAD.values()).index(way))
             elif event.code == self._layout.estop:
                 if event.value:  # the test is a real stop too, because it may be no test
                     actions.append("estop")

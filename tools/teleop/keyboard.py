@@ -10,12 +10,14 @@ from typing import Literal
 
 from gaitd.runtime.protocol.messages import Vector
 
-Action = Literal["estop", "stand", "playdead", "reset", "faster", "slower", "quit"]
+Action = Literal["estop", "stand", "playdead", "reset", "faster", "slower", "quit"] | int  # a skill, from 0
 
 MAX_REPEAT_GAP_S = 0.2
+MAX_REPEAT_DELAY_S = 1.0
+FIRST_SKILL_KEY = 2
 HELP = (
     "hold w s or up down: forward, back   a d: left, right   q e or left right: turn   + -: speed\n"
-    "SPACE: emergency stop   1: stand   0: play dead   r: reset   x: quit"
+    "SPACE: emergency stop   1: stand   0: play dead   2 to 9: skills   r: reset   x: quit"
 )
 DIRECTIONS: dict[bytes, Vector] = {
     b"w": (1, 0, 0),
@@ -34,6 +36,7 @@ ACTIONS: dict[bytes, Action] = {
     b"=": "faster",
     b"-": "slower",
     b"x": "quit",
+    **{str(place + FIRST_SKILL_KEY).encode(): place for place in range(8)},
 }
 KEY = re.compile(rb"\x1b[\[O][0-9;]*(?P<final>.)|.", re.DOTALL)
 
@@ -51,8 +54,10 @@ class Keyboard:
         keys = {ARROWS.get(key["final"], b"") if key["final"] else key[0].lower() for key in KEY.finditer(typed)}
         key = keys.pop() if len(keys) == 1 else b""  # several at once are pasted text, which must move nothing
         self._repeating = key == self._key and now_s - self._last_s <= MAX_REPEAT_GAP_S
+        held = key == self._key and now_s - self._last_s <= MAX_REPEAT_DELAY_S
         self._key, self._last_s = key, now_s
-        return [ACTIONS[key]] if key in ACTIONS else []
+        # A key that is left down must not start a skill again each time that it ends.
+        return [ACTIONS[key]] if key in ACTIONS and not (held and isinstance(ACTIONS[key], int)) else []
 
     def direction(self, now_s: float) -> Vector | None:
         """From -1 to 1 on each axis, or None unless a key is being held. One tap is not holding."""

@@ -27,7 +27,7 @@ class Dials:
         )
         self.policy.in_place_velocity, self.policy.usual_ranges = (0.0, 0.0, 0.0), ranges
         self.policy.balances, self.policy.steps_while_standing = True, False
-        self.body = SimpleNamespace(posture="standing", at_rest=True, planted=True)
+        self.body = SimpleNamespace(posture="standing", at_rest=True, planted=lambda *_: True, topples=False)
         self.other = SimpleNamespace(**vars(self.policy), needs_to_stand=frozenset({"height"}))
         self.health.channel, self.health.stale = "position", lambda names: None
         policies = {"default": self.policy, "other": self.other, **skills}
@@ -62,7 +62,7 @@ class Dials:
 
     def ticks_left(self, *request):
         phase = self.state.phase
-        return next(count for count in range(1, 1000) if self.wait(1, *request) != phase)
+        return next(count for count in range(1, 2000) if self.wait(1, *request) != phase)
 
     def push(self, *request):
         self.health.disturbed = True
@@ -220,7 +220,7 @@ def test_the_policy_keeps_balancing_a_body_that_is_not_still_for_up_to_five_seco
         dials.wait(300)
         dials.health.still = False
         dials.send(op)
-    assert (patient.ticks_left(), patient.state.phase) == (249, then)
+    assert (patient.ticks_left(), patient.state.phase, patient.wait(20)) == (249, "planting", then)
     assert calming.wait(150) == "standing"
     calming.health.still = True
     assert calming.wait(1) == then
@@ -299,7 +299,7 @@ def test_lowering_and_freezing_wait_for_a_recovery_and_a_second_more_but_not_for
     dials.wait(40, op)
     assert dials.push()
     dials.health.disturbed, dials.health.still = endless, not endless
-    assert (dials.wait(359 if endless else 150), dials.wait(1)) == ("standing", then)
+    assert (dials.wait(359 if endless else 150), dials.wait(21 if endless else 1)) == ("standing", then)
 
 
 @pytest.mark.parametrize("phase", PHASES[1:])

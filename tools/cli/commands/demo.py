@@ -28,7 +28,7 @@ def run(args: Namespace) -> Outcome:
             print(f"viewer: {stack.enter_context(viewing(state_dir, args.model))}")
         with Dashboard(client) as dashboard:
             walk = DemoWalk(client, dashboard.show)
-            walk.run(demo.forward_s, demo.forward_m)
+            walk.run(demo.forward_s, demo.forward_m, demo.falls)
         status = client.status()
     data = {
         "modes": walk.modes,

@@ -1,12 +1,23 @@
 """`gaitd run`: the daemon."""
 
 import functools
+import math
 import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gaitd.cli.command import Outcome, add_model, add_policy, add_robot, add_skills, add_state_dir, number, skills_of
+from gaitd.cli.command import (
+    Outcome,
+    add_model,
+    add_policy,
+    add_robot,
+    add_skills,
+    add_state_dir,
+    number,
+    positive,
+    skills_of,
+)
 from gaitd.kernels.schema.errors import InputError
 from gaitd.runtime.daemon.start import start_daemon
 from gaitd.runtime.gateway.options import Options, Remote
@@ -33,6 +44,8 @@ def configure(parser: ArgumentParser) -> None:
     simulation.add_argument("--sim", action="store_true", help="drive a simulated robot")
     add_model(simulation)
     simulation.add_argument("--terrain", metavar="T", help="flat (default), planks, planks:CM, ramps, stairs or debris")
+    simulation.add_argument("--no-harness", action="store_true", help="never catch the robot once it has risen")
+    simulation.add_argument("--shove", metavar="S", type=positive, help="knock it over, S seconds after it has risen")
     remote = parser.add_argument_group("other machines")
     remote.add_argument("--listen", metavar="HOST:PORT", help="also serve over TCP, on PORT and PORT+1")
     remote.add_argument("--keys", metavar="DIR", type=Path, help="the folder from `gaitd keys`; --listen needs it")
@@ -43,8 +56,9 @@ def run(args: Namespace) -> Outcome:
     robot = load_robot(args.robot)
     if not args.sim and not robot.buses:
         raise InputError(f"{args.robot} has no bus. Add --sim, or describe your hardware with `gaitd init`.")
-    if not args.sim and args.terrain:
-        raise InputError("--terrain is for the simulator. Add --sim.")
+    for option in ("terrain", "no_harness", "shove"):
+        if not args.sim and getattr(args, option):
+            raise InputError(f"--{option.replace('_', '-')} is for the simulator. Add --sim.")
     if args.sim and args.dry_run:
         raise InputError("--dry-run is for hardware, and --sim has no motors. Give one of them.")
     if args.recording_mb and not args.recording_mb >= MIN_RECORDING_MB:
@@ -78,4 +92,6 @@ def _remote(args: Namespace) -> Remote | None:
 def _simulator(args: Namespace, robot: Robot, period_s: float) -> "Driver":
     from gaitd.sim_bridge.drivers.process import SimProcessDriver
 
-    return SimProcessDriver(robot, args.model, args.terrain or "scene", period_s=period_s)
+    return SimProcessDriver(
+        robot, args.model, args.terrain or "scene", 0, period_s, not args.no_harness, args.shove or math.inf
+    )

@@ -55,6 +55,9 @@ def run(args: Namespace) -> Outcome:
         if not sources:
             raise InputError("teleop reads keys from a terminal, and its input is not one. Use `ssh -t`, or --gamepad.")
         commander = Commander(stack.enter_context(connect(args)))
+        ways = [f" or d-pad {way}" for way in gamepad.D_PAD] * bool(args.gamepad) + [""] * 8
+        keys = zip(range(keyboard.FIRST_SKILL_KEY, 10), ways, commander.skills, strict=False)
+        guides += [f"{key}{way}: {name}" for key, way, name in keys]
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         if pad and not sys.stdout.isatty():  # where the panel is drawn only at the end
             guides.append(_lock_notice(commander, pad))
@@ -82,8 +85,9 @@ def _lock_notice(commander: Commander, pad: gamepad.Gamepad) -> str:
 def _panel(commander: Commander, pad: gamepad.Gamepad | None) -> Text:
     status, velocity = commander.status, commander.velocity
     mode = mode_label(status.mode, status.transition, status.airborne)
+    mode += f", {status.skill}" if status.skill else ""
     asked = "{:+.2f} m/s forward, {:+.2f} m/s left, {:+.2f} rad/s".format(*velocity) if velocity else "nothing held"
-    panel = Text.assemble(f"{status.robot}: ", (mode, "bold"), f"   speed {commander.speed_tenths * 10}%\n{asked}\n")
+    panel = Text.assemble(f"{status.robot}: ", (mode, "bold"), f"   speed {commander.speed_tenths} of 10\n{asked}\n")
     if pad:
         panel.append(_lock_notice(commander, pad), "yellow")
     if status.fault:

@@ -4,6 +4,7 @@ Time moves one period for each command, so that a busy machine slows the robot d
 """
 
 import contextlib
+import math
 import os
 import select
 import socket
@@ -14,12 +15,13 @@ from gaitd.kernels.control.state import JointCommand, RobotState
 from gaitd.kernels.schema.errors import InputError, RunError
 from gaitd.sim_bridge.drivers.in_process import SimDriver
 from gaitd.sim_bridge.drivers.process import PATIENCE_S, Scene, sample_slices
+from gaitd.sim_bridge.world.mishaps import shove_over
 from gaitd.sim_bridge.world.world import World
 
 
 def serve(link: socket.socket, scene: Scene) -> None:
     try:
-        world = World(scene.robot, scene.model_path, scene.terrain, scene.seed)
+        world = World(scene.robot, scene.model_path, scene.terrain, scene.seed, harness=scene.harness)
     except InputError as error:
         link.send(str(error).encode(errors="backslashreplace"))
         return
@@ -29,7 +31,7 @@ def serve(link: socket.socket, scene: Scene) -> None:
     sample = [part.data for part in sample_slices(state, driver.provides)]
     link.send(READY)
     wait_s = PATIENCE_S + scene.period_s
-    commanded = False
+    commanded, shove_in_s = False, scene.shove_after_s
     while True:
         if not select.select([link], [], [], wait_s)[0]:
             world.advance(scene.period_s)
@@ -42,6 +44,10 @@ def serve(link: socket.socket, scene: Scene) -> None:
             if not commanded:
                 commanded = True
                 _run_just_below(os.getppid())
+            shove_in_s -= scene.period_s * (world.powered and not world.harnessed)
+            if shove_in_s <= 0:
+                shove_in_s = math.inf
+                shove_over(world, world.heading_rad)
             driver.write(command)
             wait_s = PATIENCE_S + scene.period_s
         driver.read(state)

@@ -4,6 +4,7 @@ Each message to that process is a command, or a request for a sample. It answers
 """
 
 import importlib.util
+import math
 import os
 import select
 import socket
@@ -32,6 +33,8 @@ class Scene(NamedTuple):
     terrain: str
     seed: int
     period_s: float
+    harness: bool = True
+    shove_after_s: float = math.inf  # from when the harness first lets go
 
 
 def sample_slices(state: RobotState, provides: frozenset[str]) -> list[NDArray[np.float64]]:
@@ -56,9 +59,11 @@ class SimProcessDriver(SimulatedDriver):
         terrain: str = "scene",
         seed: int = 0,
         period_s: float = 0.02,
+        harness: bool = True,
+        shove_after_s: float = math.inf,
     ) -> None:
         super().__init__(robot, period_s)
-        self._scene = Scene(robot, model_path, terrain, seed, period_s)
+        self._scene = Scene(robot, model_path, terrain, seed, period_s, harness, shove_after_s)
         self._child: Child | None = None
         self._state: RobotState | None = None
         self._slices: list[memoryview] = []

@@ -1,0 +1,99 @@
+"""Skills on simulated robots: through the controller, the recorder, the daemon and teleop."""
+
+import json
+
+import numpy as np
+import pytest
+
+from gaitd.cli.main import main
+from gaitd.kernels.schema.errors import InputError, RunError
+from gaitd.policies.manifest_text import document
+from gaitd.runtime.client import Client
+from gaitd.runtime.control.controller import Controller
+from gaitd.runtime.protocol.messages import Request
+from gaitd.runtime.recording.testing import assert_replays
+from gaitd.runtime.robot import load_robot
+from gaitd.runtime.setup import load_setup
+from gaitd.sim_bridge.lockstep import Lockstep
+from gaitd.teleop.commander import Commander
+from tests.support.daemon import daemon, quick_hexapod
+from tests.support.waiting import wait_until
+
+WHOLE_BODIES = {"t1": "robots/booster_t1.xml", "k1": "published/bhuman/k1_whole_body.xml"}
+
+
+def wave(folder, joint="Left_Shoulder_Pitch", seconds=0.6, **move):
+    frames = [{"seconds": seconds, "pose_rad": [angle_rad]} for angle_rad in (-0.3, 0.0)]
+    table = {"kind": "keyframes", "version": 1, "joints": [{"name": joint}], "moves": [{"keyframes": frames, **move}]}
+    (path := folder / "wave.toml").write_text(document(table))
+    return path
+
+
+def test_a_keyframe_skill_runs_between_rising_and_walking_and_replays_exactly(tmp_path, capsys):
+    words = ["sim", "t1", f"--skill=wave={wave(tmp_path)}", "--do", "WAVE", "--seconds", "1", "--json"]
+    assert main([*words, "--record", str(tmp_path / "wave.mcap")]) == 0
+    assert json.loads(capsys.readouterr().out)["skills"] == ["wave"]
+    assert_replays(tmp_path / "wave.mcap")
+
+
+def test_rehearsing_and_restoring_change_nothing_around_a_skill(tmp_path):
+    setup = load_setup("t1", skills={"wave": wave(tmp_path)})
+    sim, twin, arm = Lockstep(setup, noise=1), Controller(setup), []
+    sim.rise()
+    sim.run(1)
+    twin.restore(sim.controller.snapshot())
+    for tick in range(80):
+        sim.step(request := Request("do", name="wave") if tick == 0 else None)
+        twin.rehearse(sim.state, request)
+        assert np.array_equal(twin.step(sim.state, request).data, sim.controller.command.data)
+        if tick == 20:
+            (twin := Controller(setup)).restore(sim.controller.snapshot())
+        arm.append(sim.world.joint_pos_rad[2])
+    assert min(arm) < -0.2 and sim.status.reason == "wave finished" and not sim.world.fell
+
+
+@pytest.mark.parametrize(
+    ("name", "named"), [("get_up", "starts lying"), ("LIE_DOWN", "power_off"), (None, "it is a skill, and cannot walk")]
+)
+def test_a_skill_in_the_wrong_role_is_refused_before_power(tmp_path, name, named):
+    with pytest.raises(InputError, match=named):
+        Controller(load_setup("t1", *((None, {name: wave(tmp_path)}) if name else (wave(tmp_path),))))
+
+
+def test_a_robot_file_can_drop_a_skill_and_sim_then_cannot_start_lying(tmp_path, capsys):
+    (path := tmp_path / "roped.toml").write_text(
+        'version = 1\nbase = "t1"\n[skills.lie_down]\nenabled = false\n[skills.get_up]\nenabled = false\n'
+    )
+    sim = Lockstep(load_setup(path))
+    assert sim.rise() and sim.lower() and sim.world.tilt_rad < 0.3 and not sim.world.fell
+    assert main(["sim", str(path), "--start", "side"]) == 2 and "cannot get up" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("start", ["face_down", "face_up"])
+@pytest.mark.parametrize("own_model", [True, False])
+@pytest.mark.parametrize("robot", WHOLE_BODIES)
+def test_b_humans_networks_get_up_from_the_bare_file_and_walk_on(reference, capsys, robot, own_model, start):
+    model = [] if own_model else ["--model", str(reference / WHOLE_BODIES[robot])]
+    skill = f"--skill=get_up={reference}/published/bhuman/{robot}_get_up.onnx"
+    assert main(["sim", robot, skill, *model, "--start", start, "--seconds", "2", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["skills"] == ["get_up"] and result["velocity"][0] > 0.3
+
+
+def test_a_client_waits_for_a_skill_and_teleop_starts_and_ends_one(tmp_path):
+    skill = wave(tmp_path, next(iter(load_robot("hexapod").joints)))
+    with daemon(tmp_path, quick_hexapod(tmp_path), "--sim", f"--skill=wave={skill}") as running:
+        client = running.client
+        client.stand()
+        client.do("wave")
+        assert (client.status().reason, client.status().skill) == ("wave finished", None)
+        commander = Commander(client)
+        for transition in ("skill", None):
+            commander.status = client.status()
+            commander.act(0)
+            wait_until(lambda transition=transition: client.status().transition == transition)
+        assert client.status().reason == "stop requested"
+        with Client(running.state_dir) as other, pytest.raises(RunError, match="wave did not finish: stop"):
+            status = client.status
+            client.status = lambda: (status(), other.stop(wait=False))[0]
+            client.do("wave")
