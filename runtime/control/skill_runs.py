@@ -50,6 +50,8 @@ class SkillRuns:
         return state.phase_ticks * self.skills[state.policy].period_s < self.move(state).commits_at_s
 
     def advance(self, state: SupervisorState, may_recover: bool) -> None:
+        if not state.phase_ticks:  # it is reset only after this, and still tells of its last run
+            return
         name, skill, move = state.policy, self.skills[state.policy], self.move(state)
         astray = skill.strays()
         state.stray_ticks = state.stray_ticks + 1 if astray else 0

@@ -91,6 +91,7 @@ def test_a_client_waits_for_a_skill_and_teleop_starts_and_ends_one(tmp_path):
         for transition in ("skill", None):
             commander.status = client.status()
             commander.act(0)
+            assert not commander.refusal
             wait_until(lambda transition=transition: client.status().transition == transition)
         assert client.status().reason == "stop requested"
         with Client(running.state_dir) as other, pytest.raises(RunError, match="wave did not finish: stop"):

@@ -8,11 +8,7 @@ from gaitd.teleop.keyboard import Action
 
 RENEW_S = 0.05
 FIRST_SPEED_TENTHS = 5
-FIRST_SPEEDS = (
-    0.3,
-    0.3,
-    0.5,
-)  # m/s, m/s and rad/s, or half the policy's range if that is less
+FIRST_SPEEDS = (0.3, 0.3, 0.5)  # m/s, m/s and rad/s, or half the policy's range if that is less
 
 
 class Commander:
