@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gaitd.kernels.schema.channels import Channel
 from gaitd.kernels.schema.errors import InputError
-from gaitd.kernels.schema.files import check_version, convert, is_path, match_name, parse_toml, read_text
+from gaitd.kernels.schema.files import check_version, convert, is_path, match_name, parse_toml, read_bytes, read_text
 from gaitd.policies.hexapod.hexapod_manifest import (
     PAPER_ASSUMPTIONS,
     PAPER_MANIFEST,
@@ -16,7 +16,7 @@ from gaitd.policies.hexapod.hexapod_manifest import (
     HexapodManifest,
     build_hexapod_policy,
 )
-from gaitd.policies.manifest import FORMAT_VERSION, METADATA_KEY, KeyframesManifest, NetworkManifest
+from gaitd.policies.manifest import FORMAT_VERSION, MAX_CLIP_BYTES, METADATA_KEY, KeyframesManifest, NetworkManifest
 from gaitd.policies.policy import Anatomy, Policy, Ports
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ class Bundle(Struct, frozen=True):
     network: bytes | None = None  # ONNX, with any external weights moved inside
     assumptions: tuple[str, ...] = ()  # what was not said by a manifest, for the user to see
     encoder: bytes | None = None
+    clip: bytes | None = None  # the .npy file of its reference
 
     @property
     def channels(self) -> dict[str, Channel]:
@@ -66,10 +67,11 @@ def load_bundle(name_or_path: str | Path, anatomy: Anatomy) -> Bundle:
     if manifest.network is None:
         return Bundle(name, manifest)
     graphs = [_read_graph(file) for file in network_paths(manifest, path)]
-    check_digest(manifest, path, *(data for graph in graphs for data in graph.files()))
+    clip = read_clip(manifest, path)
+    check_digest(manifest, path, *(data for graph in graphs for data in graph.files()), clip or b"")
     network, *encoder = graphs
     _check_keeps_state(manifest, *graphs)
-    return Bundle(name, manifest, network.to_bytes(), encoder=encoder[0].to_bytes() if encoder else None)
+    return Bundle(name, manifest, network.to_bytes(), encoder=encoder[0].to_bytes() if encoder else None, clip=clip)
 
 
 def network_paths(manifest: AnyManifest, path: Path) -> list[Path]:
@@ -83,10 +85,18 @@ def network_paths(manifest: AnyManifest, path: Path) -> list[Path]:
     return list(files.values())
 
 
+def read_clip(manifest: AnyManifest, path: Path) -> bytes | None:
+    """`path` is the manifest's."""
+    if not isinstance(manifest, NetworkManifest) or manifest.reference is None:
+        return None
+    return read_bytes(path.parent / manifest.reference.clip, MAX_CLIP_BYTES)
+
+
 def check_digest(manifest: AnyManifest, path: Path, *files: bytes) -> None:
     if manifest.network_sha256 is not None and manifest.network_sha256.lower() != digest(*files):
+        or_clip = ", or the clip is not its own" * (isinstance(manifest, NetworkManifest) and bool(manifest.reference))
         raise InputError(
-            f"{path}: {manifest.network} is not the network that this manifest was written for. "
+            f"{path}: {manifest.network} is not the network that this manifest was written for{or_clip}. "
             "Import it again, or remove network_sha256 if it was trained with the same settings."
         )
 
@@ -115,7 +125,7 @@ def build_policy(bundle: Bundle, anatomy: Anatomy, ports: Ports, period_s: float
     if isinstance(manifest, NetworkManifest):
         if bundle.network is None:
             raise InputError(f'{bundle.name}: missing network. Add `network = "policy.onnx"`.')
-        network = NetworkPolicy(manifest, bundle.network, anatomy, ports, bundle.name, bundle.encoder)
+        network = NetworkPolicy(manifest, bundle.network, anatomy, ports, bundle.name, bundle.encoder, bundle.clip)
         if not manifest.moves:
             return network
     return Skill(manifest, network, anatomy, ports, period_s, bundle.name)

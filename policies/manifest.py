@@ -11,6 +11,7 @@ from gaitd.policies.moves import Moves
 FORMAT_VERSION: Final = 1
 METADATA_KEY = "gaitd_manifest"  # an ONNX file may carry its manifest's TOML under this key
 MAX_WIDTH = 1 << 16
+MAX_CLIP_BYTES = 16 << 20
 
 Range = tuple[float, float]
 Numbers = float | tuple[float, ...]  # one for all, or one each
@@ -26,7 +27,7 @@ class Manifest(Section, frozen=True, kw_only=True, tag_field="kind"):
 
     version: Literal[1]
     network: str | None = None  # an ONNX file, relative to the manifest
-    network_sha256: str | None = None  # of that file, followed by its weight files
+    network_sha256: str | None = None  # of that file, followed by its weight files, an encoder and a clip
 
 
 class PolicyJoint(Section, frozen=True, kw_only=True):
@@ -132,11 +133,20 @@ class Hinge(Section, frozen=True, kw_only=True):
 
 
 class Site(Section, frozen=True, kw_only=True):
-    """Where training read the `site_` terms. All of it is in the body's frame, with every joint at zero."""
+    """A frame on one of the robot's links. All of it is in the body's frame, with every joint at zero."""
 
     position_m: Point = (0.0, 0.0, 0.0)
     quat_wxyz: tuple[float, float, float, float] = (1.0, 0.0, 0.0, 0.0)
     hinges: Annotated[tuple[Hinge, ...], Meta(max_length=16)] = ()  # from the body out to it
+
+
+class Reference(Section, frozen=True, kw_only=True):
+    """A recorded motion, which the `reference_` terms show. It is eased from a stand, and back to one."""
+
+    clip: str  # a .npy file, relative to the manifest
+    anchor: Site = field(default_factory=Site)  # the link whose pose it holds
+    ease_s: Annotated[float, Meta(ge=0.2, le=3)] = 1.0
+    max_tilt_error_rad: Annotated[float, Meta(gt=0, le=3.2)] = 0.8
 
 
 class Example(Section, frozen=True, kw_only=True):
@@ -157,7 +167,8 @@ class NetworkManifest(Manifest, frozen=True, kw_only=True, tag="network"):
     state: dict[str, str] = field(default_factory=dict)  # recurrent input -> output, beyond the X_in -> X_out pairs
     initial_state: dict[str, Numbers] = field(default_factory=dict)  # by recurrent input, where it is not zero
     encoder: Encoder | None = None
-    site: Site | None = None
+    site: Site | None = None  # where training read the `site_` terms
+    reference: Reference | None = None
     examples: Annotated[tuple[Example, ...], Meta(max_length=1000)] = ()
     channels: Declared = field(default_factory=dict)
     moves: Moves = ()  # they make it a skill

@@ -63,15 +63,15 @@ class Move(Section, frozen=True, kw_only=True):
 Moves = Annotated[tuple[Move, ...], Meta(max_length=5)]
 
 
-def check_moves(moves: Moves, n_joints: int, has_network: bool, source: str) -> None:
+def check_moves(moves: Moves, n_joints: int, has_network: bool, source: str, has_clip: bool = False) -> None:
     if len({move.starts for move in moves}) < len(moves):
         raise InputError(f"{source}: moves: two of them start alike. Give one for each posture.")
     for place, move in enumerate(moves):
-        if fault := _fault_of(move, n_joints, has_network):
+        if fault := _fault_of(move, n_joints, has_network, has_clip):
             raise InputError(f"{source}: moves[{place}]: {fault}")
 
 
-def _fault_of(move: Move, n_joints: int, has_network: bool) -> str | None:
+def _fault_of(move: Move, n_joints: int, has_network: bool, has_clip: bool) -> str | None:
     times_s = [gate.at_s for gate in move.corridor]
     if move.network_s and not has_network:
         return "keyframes have no network. Remove network_s."
@@ -81,7 +81,7 @@ def _fault_of(move: Move, n_joints: int, has_network: bool) -> str | None:
         return f"it could not be stopped for over {MAX_COMMITTED_S:g} s. Shorten it, or raise abortable_s."
     if any(len(keyframe.pose_rad) != n_joints for keyframe in move.keyframes):
         return f"each pose_rad needs {n_joints} angles, in the order of `joints`."
-    if not (move.corridor or move.stays_up):
+    if not (move.corridor or move.stays_up or has_clip):
         return "it leaves its feet, so max_tilt_rad cannot judge it. Add a corridor."
     if times_s != sorted(times_s) or any(low > high for g in move.corridor for low, high in (g.pitch_rad, g.roll_rad)):
         return "corridor: list the gates in order of at_s, and write each range as [lowest, highest]."

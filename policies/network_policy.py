@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from gaitd.kernels.schema.errors import InputError
 from gaitd.policies.manifest import NO_COMMANDS, Clock, Commands, Example, NetworkManifest, Range
 from gaitd.policies.network.plan import Spans
 from gaitd.policies.network.session import Feed, Floats, Session
-from gaitd.policies.pipeline import Pipeline
+from gaitd.policies.pipeline import Pipeline, in_turn
 from gaitd.policies.policy import Anatomy, Policy, Ports
 
 EXAMPLE_TOLERANCE = 1e-5
@@ -27,19 +26,20 @@ class NetworkPolicy(Policy):
         ports: Ports,
         source: str,
         encoder: bytes | None = None,
+        clip: bytes | None = None,
     ) -> None:
-        self.pipeline = pipeline = Pipeline(manifest, anatomy, ports, source)
+        self.pipeline = pipeline = Pipeline(manifest, anatomy, ports, source, clip)
         self.observation, self.output = pipeline.observation[0], pipeline.output[0]
         self._sessions = sessions = _open_sessions(pipeline, network, encoder, source)
         self.session = sessions["state"]
-        runs = [session.run for session in sessions.values()]
-        self._run = partial(_run_all, runs) if len(runs) > 1 else runs[0]
+        self._run = in_turn([session.run for session in sessions.values()])
         _check_examples(manifest.examples, self.observation, self._run, self.output, source)
         plan, clock = pipeline.plan, pipeline.clock
         terms = {term.name for term in plan.terms}
         self.channels, self.contacts, self.progress = plan.channels, plan.contacts, plan.progress
         needs = {name for name, channel in plan.channels.items() if channel.default is None}
         needs |= {"velocity"} if terms & {"linear_velocity", "site_velocity"} else set()
+        needs |= {"position"} if "reference_position" in terms else set()
         self.needs_to_stand = self.needs_to_walk = frozenset(needs.union(*(plugin.needs for plugin in plan.plugins)))
         self.period_s = manifest.period_s
         self.joints = tuple(dict.fromkeys(plan.scatter["joint"].tolist()))
@@ -104,11 +104,6 @@ def _open_sessions(pipeline: Pipeline, network: bytes, encoder: bytes | None, so
             f"{manifest.output_width}. List the joints that it drives in action.joints."
         )
     return sessions
-
-
-def _run_all(runs: Sequence[Callable[[], object]]) -> None:
-    for run in runs:
-        run()
 
 
 def _ranges(commands: Commands, source: str) -> tuple[Range, Range, Range]:

@@ -12,6 +12,7 @@ from gaitd.kernels.control.clock import Clock
 from gaitd.kernels.control.observation import Observer
 from gaitd.policies.manifest import NetworkManifest
 from gaitd.policies.network.plan import Plan
+from gaitd.policies.network.reference import build_reference
 from gaitd.policies.policy import Anatomy, Ports
 
 ALL = slice(None)
@@ -20,7 +21,14 @@ ALL = slice(None)
 class Pipeline:
     """On each tick: `observe()`, fill `output` from `observation`, then `act()`. Both have a row for each robot."""
 
-    def __init__(self, manifest: NetworkManifest, anatomy: Anatomy, ports: Ports, source: object = "manifest") -> None:
+    def __init__(
+        self,
+        manifest: NetworkManifest,
+        anatomy: Anatomy,
+        ports: Ports,
+        source: object = "manifest",
+        clip: bytes | None = None,
+    ) -> None:
         self.plan = plan = Plan(manifest, anatomy, ports, source)
         self.contacts, batch = plan.contacts, ports.state.batch
         self.observation = np.zeros((batch, plan.width), np.float32)
@@ -30,7 +38,14 @@ class Pipeline:
         widths = [plugin.width for plugin in plan.plugins]
         external = np.zeros((batch, sum(widths)))
         blocks = np.split(external if ports.state.records.ndim else external[0], np.cumsum(widths, dtype=int), axis=-1)
-        fills = [(plugin.fill, block) for plugin, block in zip(plan.plugins, blocks[:-1], strict=True)]
+        steps: list[Callable[[], object]] = [
+            partial(plugin.fill, block) for plugin, block in zip(plan.plugins, blocks[:-1], strict=True)
+        ]
+        self.reference = None
+        if manifest.reference is not None:
+            names = [term.name for term in plan.terms]
+            self.reference = build_reference(manifest, clip, anatomy, ports.state, names, plan.reference, source)
+            steps.insert(0, self.reference.step)
         self.observer = Observer(
             ports.state,
             ports.intent,
@@ -44,7 +59,7 @@ class Pipeline:
             plan.hinges,
             plan.site_pose,
         )
-        self.observe = partial(_observe_with_plugins, fills, self.observer) if fills else self.observer.observe
+        self.observe = in_turn([*steps, self.observer.observe])
         self.memory: dict[str, NDArray[Any]] = {
             f"term{place}.{name}": array
             for place, plugin in enumerate(plan.plugins)
@@ -57,6 +72,8 @@ class Pipeline:
             self.memory["targets_rad"] = self.actor.targets_rad
         if self.clock:
             self.memory["clock"] = self.clock.records
+        if self.reference:
+            self.memory["reference"] = self.reference.records
 
     def act(self) -> None:
         self.actor.act()
@@ -69,15 +86,20 @@ class Pipeline:
         self.output[rows] = 0
         if self.clock:
             self.clock.reset(rows)
+        if self.reference:
+            self.reference.reset(rows)
         for array, start in self._plugin_starts:
             index = ... if rows is ALL else rows
             array[index] = start[index]
 
 
-def _observe_with_plugins(fills: Sequence[tuple[Callable[[Any], None], NDArray[Any]]], observer: Observer) -> None:
-    for fill, block in fills:
-        fill(block)
-    observer.observe()
+def in_turn(steps: Sequence[Callable[[], object]]) -> Callable[[], object]:
+    return partial(_run_all, steps) if len(steps) > 1 else steps[0]
+
+
+def _run_all(steps: Sequence[Callable[[], object]]) -> None:
+    for step in steps:
+        step()
 
 
 def _clock(manifest: NetworkManifest, ports: Ports, output: NDArray[np.float32]) -> Clock | None:

@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 
 from gaitd.kernels.control.clock cimport MOST_PHASES, Clock
 from gaitd.kernels.control.rotation cimport pitch_of, roll_of, yaw_of
-from gaitd.kernels.control.site cimport Hinge, Motion, cross_hinge, see_from, shift
+from gaitd.kernels.control.site cimport Hinge, Motion, see_from_site
 from gaitd.kernels.control.state cimport Body, Gait, Intent, JointSample, RobotState, IntentRow, clamp, gravity_in_body
 
 import numpy as np
@@ -25,9 +25,11 @@ cdef struct Signals:
     double gravity[3]
     double gyro[3]
     double linear_velocity[3]
-    double site_gravity[3]  # these three are a Motion, and so are the three before them
+    double origin[3]  # these four are a Motion, and so are the next four
+    double site_gravity[3]
     double site_gyro[3]
     double site_velocity[3]
+    double site_origin[3]
     double accelerometer[3]
     double roll_pitch[2]
     double yaw[1]
@@ -164,10 +166,7 @@ cdef class Observer:
             signals.yaw[0] = remainder(yaw_of(body.quat_wxyz) - self.start_yaw_rad[row], 2 * M_PI)
         if self.uses_site:
             site[0] = (<Motion*>signals.gravity)[0]
-            for i in range(self.hinges.shape[0]):
-                cross_hinge(site, &self.hinges[i], &samples[self.hinges[i].joint])
-            shift(site, &self.site_pose[0], 1)
-            see_from(site, &self.site_pose[3])
+            see_from_site(site, self.hinges, self.site_pose, samples)
         if self.clock is not None:
             self.clock.show(row, signals.clock_cos, signals.clock_sin)
         for i in range(self.state.n_joints):

@@ -16,6 +16,7 @@ cdef struct Motion:
     double gravity[3]
     double gyro[3]
     double velocity[3]
+    double origin_m[3]  # where the body's origin lies
 
 
 cdef inline void shift(Motion* motion, const double* by_m, double sign) noexcept nogil:
@@ -24,6 +25,7 @@ cdef inline void shift(Motion* motion, const double* by_m, double sign) noexcept
     for i in range(3):
         j, k = (i + 1) % 3, (i + 2) % 3
         motion.velocity[i] += sign * (motion.gyro[j] * by_m[k] - motion.gyro[k] * by_m[j])
+        motion.origin_m[i] -= sign * by_m[i]
 
 
 cdef inline void see_from(Motion* motion, const double* quat_wxyz) noexcept nogil:
@@ -34,6 +36,7 @@ cdef inline void see_from(Motion* motion, const double* quat_wxyz) noexcept nogi
     turn_back(matrix, before.gravity, motion.gravity)
     turn_back(matrix, before.gyro, motion.gyro)
     turn_back(matrix, before.velocity, motion.velocity)
+    turn_back(matrix, before.origin_m, motion.origin_m)
 
 
 cdef inline void cross_hinge(Motion* motion, const Hinge* hinge, const JointSample* joint) noexcept nogil:
@@ -47,3 +50,14 @@ cdef inline void cross_hinge(Motion* motion, const Hinge* hinge, const JointSamp
         motion.gyro[i] += joint.vel_rad_s * hinge.axis[i]
     see_from(motion, quat_wxyz)
     shift(motion, hinge.anchor_m, -1)
+
+
+cdef inline void see_from_site(
+    Motion* motion, Hinge[::1] hinges, double[::1] site_pose, const JointSample* joints
+) noexcept nogil:
+    """From the body to a site beyond these hinges. `site_pose` is its position, and then its quaternion."""
+    cdef Py_ssize_t i
+    for i in range(hinges.shape[0]):
+        cross_hinge(motion, &hinges[i], &joints[hinges[i].joint])
+    shift(motion, &site_pose[0], 1)
+    see_from(motion, &site_pose[3])

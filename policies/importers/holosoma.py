@@ -10,14 +10,16 @@ from msgspec import Meta
 
 from gaitd.kernels.schema.body import NonNegative, Positive, Section
 from gaitd.kernels.schema.files import convert
+from gaitd.policies.importers import tracking
 from gaitd.policies.importers.foreign import dig, pick
 from gaitd.policies.importers.job import Job, Table, bounds, uses_clock
 from gaitd.policies.importers.model_joints import ModelJoints, recognise
 from gaitd.policies.importers.settings import matching
 from gaitd.policies.manifest import Names, NetworkManifest, Numbers, Range
+from gaitd.policies.network.clip import Clip
 from gaitd.policies.network.graph import Graph
 
-OWN_TERMS = "holosoma.managers.observation.terms.locomotion:"
+OWN_TERMS = tuple(f"holosoma.managers.observation.terms.{task}:" for task in ("locomotion", "wbt"))
 
 
 class Metadata(Section, frozen=True, kw_only=True):
@@ -29,6 +31,7 @@ class Metadata(Section, frozen=True, kw_only=True):
     observation_layout: tuple[dict[str, Any], ...] | None = None
     observation_clip: Positive | None = None
     experiment_config: dict[str, Any] | None = None
+    robot_urdf: str | None = None
 
 
 class Observation(Section, frozen=True, kw_only=True):
@@ -65,6 +68,8 @@ def translate(job: Job, graph: Graph) -> NetworkManifest:
         patterns = settings.default_rad if isinstance(settings.default_rad, dict) else {}
         if recognise(job.model or ModelJoints(names, ())) == robot and all(matching(own, names) for own in patterns):
             job.add_preset(f"holosoma.{robot}", settings)
+    if tracks := tracking.tracks(graph):
+        job.add_preset("holosoma.tracking", preset.variants["tracking"])
     efforts = dig(config, "robot", "dof_effort_limit_list") or []
     job.rate(names, convert(efforts, list[float], f"{job.source}: dof_effort_limit_list"))
     control = pick(job, dig(config, "robot", "control") or {}, Control, "robot.control")
@@ -77,11 +82,12 @@ def translate(job: Job, graph: Graph) -> NetworkManifest:
     if uses_clock(observations):  # a phase for each foot, which is highest at 0
         standing_phase = gait.stand_phase_value / math.tau % 1
         clock = job.clock(gait.gait_period, offsets=(0.0, 0.5), standing_phase=standing_phase, double_support=0.25)
-    ranges = metadata.command_ranges or {}
+    ranges = [(metadata.command_ranges or {}).get(key) for key in ("lin_vel_x", "lin_vel_y", "ang_vel_yaw")]
+    period_s = job.value("period_s", None if job.given("period_s") else _period_s(job, timing))
     return job.manifest(
-        period_s=job.value("period_s", None if job.given("period_s") else _period_s(job, timing)),
+        **(_tracking(job, graph, metadata, period_s) if tracks else {"commands": job.commands(ranges)}),
+        period_s=period_s,
         joints=job.joints(names, _default_pose(job, names, config), metadata.kp, metadata.kd),
-        commands=job.commands([ranges.get(key) for key in ("lin_vel_x", "lin_vel_y", "ang_vel_yaw")]),
         action={
             "scale": job.per_joint("action_scale", names, _action_scale(job, metadata, control)),
             "clip": job.symmetric("action_clip", control.action_clip_value if control.clip_actions else 0),
@@ -90,6 +96,19 @@ def translate(job: Job, graph: Graph) -> NetworkManifest:
         clock=clock,
         history={"layout": "per_term", "order": "oldest_first", "fill": "zeros"},
     )
+
+
+def _tracking(job: Job, graph: Graph, metadata: Metadata, period_s: float) -> Table:
+    names = metadata.dof_names
+    motion = dig(metadata.experiment_config, "command", "setup_terms", "motion_command", "params", "motion_config")
+    named = convert(dig(motion, "body_name_ref") or [], list[str], f"{job.source}: body_name_ref")
+    link = job.value("anchor", named[0] if named else None)
+    shapes = {"joint_pos": (len(names),), "joint_vel": (len(names),), "ref_pos_xyz": (3,), "ref_quat_xyzw": (4,)}
+    pos_rad, vel_rad_s, position_m, quat_xyzw = tracking.tabulate(job, graph, shapes)
+    job.assume("the clip's quaternions have w last, as the name ref_quat_xyzw says")
+    clip = Clip(pos_rad, vel_rad_s, position_m, quat_xyzw[:, tracking.W_FIRST])
+    anchor = tracking.find_anchor(job, link, names, metadata.robot_urdf)
+    return tracking.as_skill(job, graph, clip, link, anchor, period_s)
 
 
 def _parse(job: Job, graph: Graph) -> Table:
@@ -151,7 +170,7 @@ def _observations(job: Job, metadata: Metadata) -> list[Table]:
     for table in tables:
         term = pick(job, table, Observation, "observation terms")
         # A term's name is a free label, so its function decides where there is one.
-        label = term.func.removeprefix(OWN_TERMS) if term.func and term.func.startswith(OWN_TERMS) else term.name
+        label = term.func.partition(":")[2] if term.func and term.func.startswith(OWN_TERMS) else term.name
         if term.func and not term.func.startswith(OWN_TERMS):
             job.require_named(label, term.func)
         pairs = [pair for pair in (bounds(term.clip), overall) if pair]

@@ -1,5 +1,6 @@
 """One import in progress: what is known so far, and the steps that all trainers' formats share."""
 
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from gaitd.policies.importers.gains import check_order
 from gaitd.policies.importers.model_joints import ModelJoints
 from gaitd.policies.importers.settings import HINTS, Settings, by_joint
 from gaitd.policies.importers.values import Values
-from gaitd.policies.manifest import FORMAT_VERSION, NetworkManifest
+from gaitd.policies.manifest import FORMAT_VERSION, NetworkManifest, Site
 from gaitd.policies.network.graph import MAX_NETWORK_BYTES, ZIP, Graph, read_graph
 from gaitd.policies.network.terms import JOINT_TERMS
 from gaitd.policies.policy import Anatomy
@@ -40,6 +41,7 @@ class Job(Values):
         self.network = source
         self.graph: Graph | None = None  # of that network, once it has been read
         self.encoder: bytes | None = None
+        self.clip: bytes | None = None
         self.anatomy: Anatomy | None = None  # of the robot that the user named
         self.declared: list[tuple[str, int | None]] = []  # each term's label, and its width if the export gives one
         self.stated_width: tuple[str, int] | None = None  # of the whole input, and the key that says so
@@ -54,6 +56,15 @@ class Job(Values):
         if named and self.model is None:
             self.model, self.named_model = named, path
         return named
+
+    def links_of(self, urdf: str) -> Mapping[str, Site]:
+        """Of a model that the export holds as text."""
+        with tempfile.TemporaryDirectory(prefix="gaitd-import-") as folder:
+            (path := Path(folder, "robot.urdf")).write_bytes(urdf.encode(errors="replace"))
+            try:
+                return self._read_model(path).links if self._read_model else {}
+            except InputError:
+                return {}
 
     def read_network(self, path: Path, inputs: Shapes, outputs: Sequence[str]) -> Graph:
         """A TorchScript file does not know its inputs' shapes, nor any tensor's name."""

@@ -1,20 +1,28 @@
-"""The metadata that mjlab writes into its ONNX files: lists joined by commas, and inner lists by semicolons."""
+"""The metadata that mjlab and BeyondMimic write: lists joined by commas, and inner lists by semicolons."""
 
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from gaitd.kernels.schema.files import match_name
+from gaitd.policies.importers import tracking
 from gaitd.policies.importers.job import Job, Table, bounds, uses_clock
 from gaitd.policies.importers.sites import read_as_mjlab
-from gaitd.policies.manifest import NetworkManifest
+from gaitd.policies.manifest import NetworkManifest, Site
+from gaitd.policies.network.clip import Clip
 from gaitd.policies.network.graph import Graph
 
 MAX_ENTRIES = 256  # as many joints or terms as a manifest takes
 
 
+def trainer_of(graph: Graph) -> str:
+    return "BeyondMimic" if "observation_history_lengths" in graph.metadata and tracking.tracks(graph) else "mjlab"
+
+
 def translate(job: Job, graph: Graph) -> NetworkManifest:
-    job.start_preset("mjlab")
+    preset, trainer = job.start_preset("mjlab"), trainer_of(graph)
+    if tracks := tracking.tracks(graph):
+        job.add_preset("mjlab.tracking", preset.variants["tracking"])
     every = _texts(job, graph, "joint_names")
     kp, kd, default_rad = (_flat(job, graph, key) for key in ("joint_stiffness", "joint_damping", "default_joint_pos"))
     if len(default_rad) != len(every):
@@ -22,21 +30,41 @@ def translate(job: Job, graph: Graph) -> NetworkManifest:
     names = every if len(kp) == len(every) else _actuated(job, every, len(kp))
     scale = _flat(job, graph, "action_scale")
     observations, layout = _observations(job, graph)
-    job.assume("mjlab rounds its metadata to three decimals")
+    job.assume(f"{trainer} rounds its metadata to three decimals")
     job.assume("every actuated joint is observed and driven, and actions are added to the default pose")
+    period_s = job.value("period_s")
+    purpose = _tracking(job, graph, every, names, period_s) if tracks else {"commands": job.commands()}
     return job.manifest(
-        period_s=job.value("period_s"),
+        **purpose,
+        period_s=period_s,
         joints=job.joints(names, [default_rad[every.index(name)] for name in names], kp, kd),
-        commands=job.commands(),
         action={
             "scale": job.per_joint("action_scale", names, scale[0] if len(scale) == 1 else scale),
             "clip": job.symmetric("action_clip"),
         },
         observations=observations,
         clock=job.clock(None) if uses_clock(observations) else None,
-        site=read_as_mjlab(job, observations),
+        site=read_as_mjlab(job, observations) if trainer == "mjlab" else None,
         history={"layout": layout, "order": "oldest_first", "fill": "first_frame"},
     )
+
+
+def _tracking(job: Job, graph: Graph, every: Sequence[str], names: Sequence[str], period_s: float) -> Table:
+    """The first of the tracked links is the robot's root, since a reset puts the robot there."""
+    links = _texts(job, graph, "body_names")
+    link = match_name(
+        job.value("anchor", graph.metadata.get("anchor_body_name")), links, "tracked link", f"{job.source}: anchor"
+    )
+    shapes = {"joint_pos": (len(every),), "joint_vel": (len(every),), "body_pos_w": (len(links), 3)}
+    shapes |= {"body_quat_w": (len(links), 4), "body_ang_vel_w": (len(links), 3)}
+    pos_rad, vel_rad_s, positions_m, quats, gyros_rad_s = tracking.tabulate(job, graph, shapes)
+    place, joints = links.index(link), [every.index(name) for name in names]
+    quats = tracking.with_w_first(job, quats, gyros_rad_s, period_s)
+    clip = Clip(pos_rad[:, joints], vel_rad_s[:, joints], positions_m[:, place], quats[:, place])
+    anchor = tracking.find_anchor(job, link, names) if place else Site()
+    table = tracking.as_skill(job, graph, clip, link, anchor, period_s)
+    tracking.check_anchor(job, clip, link, anchor, names, quats[:, 0])
+    return table
 
 
 def described_joints(job: Job, graph: Graph) -> dict[str, list[Any]]:
@@ -75,7 +103,7 @@ def _observations(job: Job, graph: Graph) -> tuple[list[Table], str]:
                 if len(rows) != len(labels) or any(len(row) != len(default) for row in rows if what != "scale"):
                     raise job.refuse(f"{key} does not fit the {len(labels)} observation terms. Export it again.")
                 return rows
-        job.assume(f"this mjlab did not export the terms' {what}, so the stock task's is used: none")
+        job.assume(f"this {trainer_of(graph)} did not export the terms' {what}, so the stock task's is used: none")
         return [default] * len(labels)
 
     scales = column("scale", [1.0], "observation_terms_scale")

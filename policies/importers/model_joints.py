@@ -22,6 +22,7 @@ class ModelJoints:
     keyframes: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     gyros: Mapping[str, Site] = field(default_factory=dict)  # by the sensor's name
     velocimeters: Mapping[str, Site] = field(default_factory=dict)
+    links: Mapping[str, Site] = field(default_factory=dict)
 
     def has(self, names: Sequence[str]) -> bool:
         return {name.casefold() for name in names} <= {name.casefold() for name in self.hinges}
@@ -32,6 +33,7 @@ class KnownRobot(Section, frozen=True, kw_only=True):
     builds: tuple[int, ...] = ()  # how many of them a smaller build has
     mass_kg: Range
     max_torque_nm: dict[str, float] | None = None
+    links: dict[str, Site] | None = None  # those that trainers take as a clip's anchor
 
     def is_modelled_by(self, model: ModelJoints) -> bool:
         """One maker's robots share their joints' names, so the order along each limb and the mass must fit too."""

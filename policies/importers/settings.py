@@ -27,6 +27,7 @@ class Settings(Section, frozen=True, kw_only=True):
     motor_names: Names | None = None
     keyframe: str | None = None
     sensor: str | None = None
+    anchor: str | None = None
     zeroed_joints: tuple[str, ...] | None = None
     actuated_joints: Names | None = None
     period_s: Positive | None = None
@@ -62,6 +63,7 @@ TEXT_KEYS = (
     "layout",
     "keyframe",
     "sensor",
+    "anchor",
     "clock_standing",
     "history_layout",
     "terms",
@@ -70,6 +72,7 @@ HINTS = {
     "motor_names": '["first_motor", "second_motor", ...]',
     "actuated_joints": '["first_joint", "second_joint", ...]',
     "sensor": "NAME",
+    "anchor": "LINK",
     "term_scales": "{ base_ang_vel = 0.25, dof_pos = 1, ... }",
     "default_rad": '{ "*" = 0, "*knee*" = 0.6 }',
     "kp": '{ "*" = 40, "*knee*" = 100 }',

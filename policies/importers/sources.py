@@ -11,12 +11,14 @@ from gaitd.kernels.control.state import Intent, JointCommand, RobotState
 from gaitd.kernels.schema.body import Joint
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.files import convert, read_bytes, read_text
-from gaitd.policies.bundle import check_digest, digest, network_paths, parse_manifest
+from gaitd.policies.bundle import check_digest, digest, network_paths, parse_manifest, read_clip
 from gaitd.policies.importers import holosoma, legged_gym_task, mjlab, playground
 from gaitd.policies.importers.descriptions import description_of, network_in, trainer_of
 from gaitd.policies.importers.foreign import find_near, read_yaml
 from gaitd.policies.importers.job import Job, is_torch
+from gaitd.policies.importers.tracking import CLIP, tracks
 from gaitd.policies.manifest import METADATA_KEY, Example, Manifest, NetworkManifest
+from gaitd.policies.moves import check_moves
 from gaitd.policies.network.bare import layout_of
 from gaitd.policies.network.dropped_state import check_keeps_state
 from gaitd.policies.network.graph import MAX_NETWORK_BYTES, Graph, read_graph
@@ -35,13 +37,15 @@ class Translation:
     manifest: NetworkManifest
     graph: Graph
     encoder: bytes | None
+    clip: bytes | None
     policy: NetworkPolicy  # on a stand-in robot, for describing
 
     def network_files(self) -> dict[str, bytes]:
         """By their new names. Weight files keep theirs, because the network refers to them."""
-        if clash := {NETWORK, ENCODER, POLICY, ROBOT} & set(self.graph.data_files):
+        if clash := {NETWORK, ENCODER, CLIP, POLICY, ROBOT} & set(self.graph.data_files):
             raise InputError(f"{self.graph.source}: keeps its weights in {min(clash)}. Export it under another name.")
-        return {NETWORK: self.graph.file} | self.graph.data_files | ({ENCODER: self.encoder} if self.encoder else {})
+        files = {NETWORK: self.graph.file, **self.graph.data_files, ENCODER: self.encoder, CLIP: self.clip}
+        return {name: data for name, data in files.items() if data is not None}
 
 
 def translate(job: Job, find_biped: Callable[[], Anatomy]) -> Translation:
@@ -55,7 +59,9 @@ def translate(job: Job, find_biped: Callable[[], Anatomy]) -> Translation:
         if manifest.network is None:
             raise job.refuse('missing network. Add `network = "policy.onnx"`.')
         job.network, *encoder_paths = network_paths(manifest, source)
-        check_digest(manifest, source, *(data for path in (job.network, *encoder_paths) for data in _files(path)))
+        job.clip = read_clip(manifest, source)
+        networks = [data for path in (job.network, *encoder_paths) for data in _files(path)]
+        check_digest(manifest, source, *networks, job.clip or b"")
     elif source.is_file() and source.suffix.casefold() == ".py":
         job.network = _given_network(job) or source
         trainer, manifest = "legged_gym", legged_gym_task.translate(job)
@@ -111,14 +117,15 @@ def _from_metadata(job: Job, find_biped: Callable[[], Anatomy]) -> tuple[str, Ne
     job.graph = graph = read_graph(job.network)
     if METADATA_KEY in graph.metadata:
         return "gaitd", _of_a_network(job, parse_manifest(graph.metadata[METADATA_KEY], job.source)), None
-    if "time_step" in graph.inputs or "anchor_body_name" in graph.metadata:
-        raise job.refuse(
-            "this policy tracks a recorded motion and takes no speeds. That is a skill, and only gaits are imported."
-        )
     if "observation_names" in graph.metadata:
-        return "mjlab", mjlab.translate(job, graph), None
+        return mjlab.trainer_of(graph), mjlab.translate(job, graph), None
     if "dof_names" in graph.metadata:
         return "holosoma", holosoma.translate(job, graph), None
+    if tracks(graph):
+        raise job.refuse(
+            "it tracks a recorded motion, but lacks the metadata that names its joints and terms. Give the file that "
+            "the trainer saved with its checkpoint, or write a manifest (docs/motion-tracking.md)."
+        )
     if playground.OUTPUT in graph.outputs:
         return "MuJoCo Playground", playground.translate(job, graph), None
     if (layout := layout_of(graph, job.value("layout", required=False))) is None:
@@ -136,7 +143,8 @@ def _prove(
 ) -> Translation:
     if anatomy is None:
         names = [joint.name for joint in manifest.joints]
-        names += [hinge.joint for hinge in (manifest.site.hinges if manifest.site else ()) if hinge.joint not in names]
+        sites = filter(None, (manifest.site, manifest.reference and manifest.reference.anchor))
+        names += [hinge.joint for site in sites for hinge in site.hinges if hinge.joint not in names]
         feet = [(foot,) for term in manifest.all_terms for foot in term.feet or ()] or [("its feet",)]
         anatomy = job.anatomy or Anatomy("of this export", dict.fromkeys(names, ANY_JOINT), feet=feet)
     n_joints = len(anatomy.joints)
@@ -157,9 +165,13 @@ def _prove(
         check_keeps_state(encoding := _read(job, encoder_path, plan.encoder_inputs, manifest.encoder.output))
         encoder, manifest = encoding.to_bytes(), replace(manifest, encoder=replace(manifest.encoder, network=ENCODER))
     job.encoder = encoder
-    manifest = replace(manifest, network=NETWORK, network_sha256=digest(*graph.files(), encoder or b""))
+    manifest = replace(
+        manifest, network=NETWORK, network_sha256=digest(*graph.files(), encoder or b"", job.clip or b"")
+    )
+    if manifest.reference is not None:
+        manifest = replace(manifest, reference=replace(manifest.reference, clip=CLIP))
     try:
-        policy = NetworkPolicy(manifest, graph.to_bytes(), anatomy, ports, str(job.source), encoder)
+        policy = NetworkPolicy(manifest, graph.to_bytes(), anatomy, ports, str(job.source), encoder, job.clip)
     except InputError as error:
         if job.passive:
             raise InputError(
@@ -167,7 +179,8 @@ def _prove(
                 "train without them."
             ) from None
         raise
-    return Translation(trainer, manifest, graph, encoder, policy)
+    check_moves(manifest.moves, len(manifest.joints), True, str(job.source), bool(manifest.reference))
+    return Translation(trainer, manifest, graph, encoder, job.clip, policy)
 
 
 def _read(job: Job, path: Path, spans: Spans, output: str | None) -> Graph:

@@ -4,7 +4,7 @@ The `onnx` package would double the robot's install, so the few fields that matt
 carries the rest along untouched.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -97,6 +97,25 @@ class Graph:
             model.graph.output.add(name=extra_output).type.tensor_type.elem_type = FLOAT
         return bytes(model.SerializeToString())
 
+    def computing(self, outputs: Collection[str]) -> "Graph":
+        """Only the nodes, weights and inputs that these outputs depend on, with no metadata."""
+        model = _model_class().FromString(self.to_bytes())
+        graph, needed = model.graph, set(outputs)
+        model.ClearField("metadata_props")
+        for place in reversed(range(len(graph.node))):
+            if needed.isdisjoint(filter(None, graph.node[place].output)):
+                del graph.node[place]
+            else:
+                needed.update(_reads(graph.node[place]))
+        for values, kept in (
+            (graph.output, outputs),
+            *((own, needed) for own in (graph.input, graph.initializer, graph.value_info)),
+        ):
+            for place in reversed(range(len(values))):
+                if values[place].name not in kept:
+                    del values[place]
+        return Graph(model.SerializeToString(), self.source)
+
     def to_bytes(self) -> bytes:
         """The whole network, with any weights that `read_graph` moved inside."""
         return bytes(self.model.SerializeToString()) if self.data_files else self.file
@@ -146,6 +165,13 @@ def _read_weights(network: Path, name: str) -> bytes:
 
 def _shape(value: Any) -> tuple[int, ...]:
     return tuple(max(dimension.dim_value, 0) for dimension in value.type.tensor_type.shape.dim)
+
+
+def _reads(node: Any) -> Iterator[str]:
+    """A branch or a loop may use any value around it."""
+    yield from node.input
+    for graph in (graph for attribute in node.attribute for graph in (attribute.g, *attribute.graphs)):
+        yield from (name for inner in graph.node for name in _reads(inner))
 
 
 def _tensors(parent: Any) -> Iterator[Any]:

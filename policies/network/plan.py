@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gaitd.kernels.control.action import SCATTER
-from gaitd.kernels.control.observation import HINGE
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.files import match_name
 from gaitd.policies.manifest import MAX_WIDTH, History, NetworkManifest, Site, Term
+from gaitd.policies.network.site_plan import compile_site
 from gaitd.policies.network.terms import UNBOUNDED, TermCompiler, each, ordered
 from gaitd.policies.policy import Anatomy, Ports
 
@@ -51,9 +51,9 @@ class Plan:
         encoded = manifest.encoder.observations if manifest.encoder else ()
         self.encoder_inputs = self._compile_inputs(compiler, encoded, f"{source}: encoder.observations")
         self.gather = np.concatenate(self._parts)
-        self.contacts, self.progress = compiler.contacts, compiler.progress
+        self.contacts, self.progress, self.reference = compiler.contacts, compiler.progress, compiler.reference
         self.latent = self._find_latent()
-        self.hinges, self.site_pose = self._compile_site(manifest.site or Site())
+        self.hinges, self.site_pose = compile_site(manifest.site or Site(), list(anatomy.joints), f"{source}: site")
         self.output_bounds = self.scatter[["output_low", "output_high"]][: len(manifest.action_joints)].tolist()
         self.output_bounds += [UNBOUNDED] * manifest.has_frequency_offset
 
@@ -156,11 +156,3 @@ class Plan:
             if len(found) == len(placed.slots) == 1 and is_bare and term in self.manifest.observations:
                 return slice(placed.slots[0, 0], placed.slots[0, -1] + 1)
         raise InputError(f"{self._source}: observations: list the term latent once, with one frame and no other keys.")
-
-    def _compile_site(self, site: Site) -> tuple[NDArray[np.void], tuple[float, ...]]:
-        where = f"{self._source}: site"
-        if any(abs(math.hypot(*unit) - 1) > 0.001 for unit in (site.quat_wxyz, *(h.axis for h in site.hinges))):
-            raise InputError(f"{where}: quat_wxyz and each axis must have a length of 1. Correct them.")
-        joints = [self._place_of[match_name(h.joint, self.anatomy.joints, "joint", where)] for h in site.hinges]
-        hinges = [(joint, hinge.axis, hinge.anchor_m) for joint, hinge in zip(joints, site.hinges, strict=True)]
-        return np.array(hinges, HINGE), site.position_m + site.quat_wxyz

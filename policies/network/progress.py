@@ -9,14 +9,12 @@ from gaitd.policies.policy import Anatomy, Ports
 PROGRESS_TERMS = ("progress", "elapsed")  # from 0 to 1, and in seconds
 
 
-class Progress(PluginTerm):
-    """`source` has a number for each of PROGRESS_TERMS. Whoever steps the policy fills it first."""
+class Shown(PluginTerm):
+    """The numbers in `source`, which are filled before each observation."""
 
-    width = 1
-
-    def __init__(self, anatomy: Anatomy, ports: Ports, name: str, source: NDArray[np.float64]) -> None:
+    def __init__(self, anatomy: Anatomy, ports: Ports, source: NDArray[np.float64]) -> None:
         super().__init__(anatomy, ports)
-        self._source, self._place = source, PROGRESS_TERMS.index(name)
+        self._source, self.width = source, source.shape[-1]
 
     def fill(self, out: NDArray[np.float64]) -> None:
-        out[...] = self._source[self._place]
+        out[...] = self._source

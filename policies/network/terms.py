@@ -11,7 +11,8 @@ from gaitd.kernels.schema.channels import Channel
 from gaitd.kernels.schema.errors import InputError
 from gaitd.policies.manifest import NetworkManifest, Numbers, Range, Term
 from gaitd.policies.network.contacts import Contacts
-from gaitd.policies.network.progress import PROGRESS_TERMS, Progress
+from gaitd.policies.network.progress import PROGRESS_TERMS, Shown
+from gaitd.policies.network.reference import REFERENCE_TERMS, reference_spans
 from gaitd.policies.plugins import PluginTerm, load_plugin
 from gaitd.policies.policy import Anatomy, Ports
 
@@ -20,7 +21,7 @@ BODY_TERMS = ("gravity", "gyro", "accelerometer", "linear_velocity", "roll_pitch
 JOINT_TERMS = ("joint_pos_rel", "last_target_rel", *JOINT_SIGNALS)
 CLOCK_TERMS = ("clock_cos", "clock_sin", "clock_sin_cos", "frequency_offset")
 OTHER_TERMS = ("command_xy", "command_yaw", "last_action", "constant", "ball", "latent", "contacts")
-TERMS = (*BODY_TERMS, *SITE_TERMS, *JOINT_TERMS, *CLOCK_TERMS, *PROGRESS_TERMS, *OTHER_TERMS)
+TERMS = (*BODY_TERMS, *SITE_TERMS, *JOINT_TERMS, *CLOCK_TERMS, *PROGRESS_TERMS, *REFERENCE_TERMS, *OTHER_TERMS)
 # The term `ball` is its channel, with the kick's direction as a sine and a cosine.
 BALL_PLACES = (0, 1, 2, 3, 4, 5, 6, 6, 7, 8, 9)
 BALL_WAVES = (*[Wave.PLAIN] * 6, Wave.SINE, Wave.COSINE, *[Wave.PLAIN] * 3)
@@ -46,6 +47,7 @@ class TermCompiler:
         self.channels: dict[str, Channel] = {}  # those that it observes
         self.contacts: NDArray[np.float64] | None = None
         self.progress = np.zeros(len(PROGRESS_TERMS))
+        self.reference = np.zeros((*ports.state.records.shape, 2 * len(manifest.joints) + 9))
         self._declared = {**anatomy.channels, **manifest.all_channels}
         self._starts = signal_starts(ports.state, manifest.output_width)
 
@@ -134,7 +136,12 @@ class TermCompiler:
             elif name in PROGRESS_TERMS:
                 if not manifest.moves:
                     raise InputError(f"{where}: the term {name} is for a skill. Add [[moves]].")
-                self.plugins.append(Progress(self.anatomy, self._ports, name, self.progress))
+                self.plugins.append(Shown(self.anatomy, self._ports, self.progress[PROGRESS_TERMS.index(name), None]))
+            elif name in REFERENCE_TERMS:
+                if manifest.reference is None:
+                    raise InputError(f"{where}: the term {name} needs a clip. Add [reference].")
+                span = reference_spans(len(manifest.joints))[name]
+                self.plugins.append(Shown(self.anatomy, self._ports, self.reference[..., span]))
             else:
                 self.plugins.append(load_plugin(term, (*TERMS, *self._declared), self.anatomy, self._ports, where))
             signal, width = "external", self.plugins[-1].width

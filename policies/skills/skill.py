@@ -1,11 +1,14 @@
 """The policy that plays a skill's moves: keyframes, a network that follows its progress, or one after the other."""
 
+import math
+
 import numpy as np
 
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.files import match_name
 from gaitd.policies.manifest import KeyframesManifest, NetworkManifest
 from gaitd.policies.moves import check_moves
+from gaitd.policies.network.reference import SETTLE_S
 from gaitd.policies.network_policy import NetworkPolicy
 from gaitd.policies.policy import Anatomy, Policy, Ports
 from gaitd.policies.skills.keyframes import Keyframes, attitude_rad
@@ -23,7 +26,13 @@ class Skill(Policy):
         period_s: float,
         source: str,
     ) -> None:
-        check_moves(manifest.moves, len(manifest.joints), network is not None, source)
+        check_moves(
+            manifest.moves,
+            len(manifest.joints),
+            network is not None,
+            source,
+            bool(network and network.pipeline.reference),
+        )
         self.moves, self.period_s, self._network, self._ports = manifest.moves, period_s, network, ports
         self.joints, self.velocity_ranges = tuple(range(len(anatomy.joints))), ((0.0, 0.0),) * 3
         where = f"{source}: joints (for the robot {anatomy.name})"
@@ -49,6 +58,9 @@ class Skill(Policy):
         self.memory = {"held_rad": self._held_rad, "playing": self._playing}
         self.memory |= {f"start{place}": each.table[:, 0] for place, each in enumerate(self._keyframes) if each}
         self.observation = self.output = np.zeros(0, np.float32)
+        self._reference = network.pipeline.reference if network else None
+        tracked = manifest.reference if isinstance(manifest, NetworkManifest) else None
+        self._max_tilt_error_rad = tracked.max_tilt_error_rad if tracked else math.inf
         if network is not None:
             self.period_s, self.observation, self.output = network.period_s, network.observation, network.output
             self.channels, self.contacts = network.channels, network.contacts
@@ -82,9 +94,18 @@ class Skill(Policy):
         place, ticks = self._playing.tolist()
         return bool(ticks * self.period_s > self.moves[place].seconds - 1e-9)
 
+    def leave(self) -> bool:
+        """Asked on each tick once the skill is to end early. Returns whether a gait may take over from its pose."""
+        return self._reference is None or self._reference.leave() * self.period_s >= SETTLE_S
+
+    def has_corridor(self, move: int) -> bool:
+        return bool(self.moves[move].corridor or self._reference)
+
     def strays(self) -> str | None:
         """How the body's attitude is outside the move's corridor, if it is."""
         place, ticks = self._playing.tolist()
+        if self._reference and (error_rad := self._reference.tilt_error_rad) > self._max_tilt_error_rad:
+            return f"a tilt {math.degrees(error_rad):.0f} degrees from its clip's"
         if not self.moves[place].corridor:
             return None
         times_s, *ends = self._corridors[place]

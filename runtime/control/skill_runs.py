@@ -27,7 +27,7 @@ class SkillRuns:
     def judges_tilt(self, state: SupervisorState) -> bool:
         """In place of the health monitor, whose limit is for walking."""
         if state.phase == "skill":
-            return bool(self.move(state).corridor)
+            return self.skills[state.policy].has_corridor(state.move)
         return state.phase == "fading" or (state.phase == "dead" and GET_UP in self.skills)
 
     def start(self, state: SupervisorState, name: str) -> str | None:
@@ -62,7 +62,8 @@ class SkillRuns:
         elif state.stray_ticks >= STRAY_TICKS:
             state.latch(f"{name} failed, with {astray}", Response.CUT)
         elif abortable and (not state.going_down if lies_down else state.leaving):
-            self._abort(state, move, skill.period_s)
+            if skill.leave():
+                self._abort(state, move, skill.period_s)
         elif skill.finished():
             self._finish(state, move)
 

@@ -18,6 +18,7 @@ from gaitd.kernels.schema.channels import OF_BODY, Values
 from gaitd.kernels.schema.errors import InputError, RunError
 from gaitd.onboarding.bringup.templates import EXAMPLES
 from gaitd.policies.bundle import Bundle
+from gaitd.policies.manifest import NetworkManifest
 from gaitd.policies.manifest_text import to_toml
 from gaitd.runtime.client import Client, RefusedError
 from gaitd.runtime.client.launch import launch
@@ -89,6 +90,12 @@ def _write_policy(bundle: Bundle, folder: Path, name: str) -> Path:
     if bundle.network:
         (folder / f"{name}.onnx").write_bytes(bundle.network)
     manifest = replace(bundle.manifest, network=f"{name}.onnx" if bundle.network else None, network_sha256=None)
+    if isinstance(manifest, NetworkManifest) and manifest.encoder and bundle.encoder:
+        (file := folder / f"{name}.encoder.onnx").write_bytes(bundle.encoder)
+        manifest = replace(manifest, encoder=replace(manifest.encoder, network=file.name))
+    if isinstance(manifest, NetworkManifest) and manifest.reference and bundle.clip:
+        (file := folder / f"{name}.npy").write_bytes(bundle.clip)
+        manifest = replace(manifest, reference=replace(manifest.reference, clip=file.name))
     (path := folder / f"{name}.policy.toml").write_text(to_toml(manifest))
     return path
 

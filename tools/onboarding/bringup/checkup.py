@@ -1,6 +1,5 @@
 """The doctor's checks of the computer, the policy and the sensors. The drivers check their own buses."""
 
-import importlib.util
 import json
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from gaitd.kernels.schema.body import ActuatorError
 from gaitd.kernels.schema.errors import InputError, RunError
 from gaitd.onboarding.bringup.probe import angle_between_deg, open_probe, up_in_body
 from gaitd.onboarding.input_check import Skipped, check_live_inputs
+from gaitd.onboarding.trials import try_in_simulation
 from gaitd.runtime.control.battery import describe_limits, voltage_limits_v
 from gaitd.runtime.control.controller import Controller
 from gaitd.runtime.control.preflight import check_fit
@@ -62,8 +62,8 @@ def examine(robot: Robot, policy: str | None, skills: Mapping[str, str], model_p
             yield Finding("assumed", "policy", assumption)
         if finding.ok:
             fitting = setup
-            for name, bundle in setup.bundles.items():
-                for each in check_walk(Setup(robot, bundle), model_path):
+            for name in setup.bundles:
+                for each in try_in_simulation(setup, name, model_path):
                     yield each if name == DEFAULT else each._replace(device=f"skills.{name}")
     if not robot.buses:
         return
@@ -98,24 +98,6 @@ def check_policy(setup: Setup) -> tuple[Finding, float]:
         return Finding("fit", "policy", f"{setup.bundle.name} does not fit {robot.name}", str(error)), period_s
     detail = f"{setup.bundle.name} drives {len(policy.joints)} of {len(robot.joints)} joints at {1 / period_s:g} Hz"
     return Finding("fit", "policy", detail), period_s
-
-
-def check_walk(setup: Setup, model_path: Path | None) -> Iterator[Finding]:
-    """A robot's own computer need not have MuJoCo, so its absence is no failure unless a model was asked for."""
-    if not (model_path or setup.robot.model):
-        yield Skipped("walk", "policy", "not tried in simulation: give the robot a MuJoCo `model`, or pass --model")
-    elif not (model_path or importlib.util.find_spec("mujoco")):
-        yield Skipped("walk", "policy", "not tried in simulation: install gaitd's `sim` extra")
-    else:
-        from gaitd.onboarding.lift_check import check_lift
-        from gaitd.onboarding.policy_check import check_in_simulation
-
-        try:
-            yield from (tried := list(check_in_simulation(setup, model_path)))
-            if tried[0].ok:
-                yield check_lift(setup, model_path)
-        except (InputError, RunError) as error:
-            yield Finding("walk", "policy", "could not be tried in simulation", str(error))
 
 
 def check_sensors(robot: Robot, period_s: float, setup: Setup | None) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """One whole import: translate the export, derive a robot file if there is a model, and write the folder."""
 
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -7,14 +8,18 @@ from typing import NamedTuple
 from gaitd.drivers.device import Finding
 from gaitd.kernels.schema.channels import OF_BODY
 from gaitd.kernels.schema.errors import InputError
+from gaitd.onboarding.trials import try_in_simulation
 from gaitd.policies.importers.job import Job, Shapes
 from gaitd.policies.importers.model_joints import ModelJoints
 from gaitd.policies.importers.settings import parse_settings
 from gaitd.policies.importers.sources import POLICY, Translation, translate
+from gaitd.policies.manifest import NetworkManifest
 from gaitd.policies.manifest_text import to_toml
 from gaitd.policies.policy import Anatomy
 from gaitd.runtime.atomic import write_atomically
+from gaitd.runtime.protocol.messages import GET_UP, LIE_DOWN
 from gaitd.runtime.robot import Robot, load_robot, shipped_robots
+from gaitd.runtime.setup import load_setup
 
 DEFAULT_BIPED = "t1"
 MASS_TOLERANCE = 0.25
@@ -48,7 +53,11 @@ def import_policy(source: Path, out: Path, model_path: Path | None, settings: li
     manifest = found.manifest
     files[POLICY] = to_toml(manifest, job.header(f"Imported from {found.trainer}.")).encode()
     trial = []
-    if model_path := model_path or (job.named_model if base is None else None):
+    if manifest.moves:  # a skill needs a robot that has a gait already
+        trial = (
+            _try_skill(base, skill_name(manifest), model_path, files) if job.given("robot") or (base and model) else []
+        )
+    elif model_path := model_path or (job.named_model if base is None else None):
         from gaitd.onboarding.importing.model_facts import read_model
         from gaitd.onboarding.importing.robot_text import add_robot
 
@@ -60,6 +69,19 @@ def import_policy(source: Path, out: Path, model_path: Path | None, settings: li
     job.check_all_used()
     write_folder(out, files, force, "Choose another --out, or add --force.")
     return Imported(job, found, trial, sorted(files), base)
+
+
+def skill_name(manifest: NetworkManifest) -> str:
+    """The role that its moves fit, if any."""
+    if any(move.starts != "standing" and move.then == "stand" for move in manifest.moves):
+        return GET_UP
+    return LIE_DOWN if [(move.starts, move.then) for move in manifest.moves] == [("standing", "power_off")] else "skill"
+
+
+def _try_skill(robot: str, name: str, model_path: Path | None, files: dict[str, bytes]) -> list[Finding]:
+    with tempfile.TemporaryDirectory(prefix="gaitd-import-") as folder:
+        write_folder(Path(folder), files, True, "")
+        return list(try_in_simulation(load_setup(robot, None, {name: Path(folder, POLICY)}), name, model_path))
 
 
 def _read_joints(path: Path) -> ModelJoints:

@@ -24,20 +24,23 @@ def survey(model: mujoco.MjModel, hinges: dict[int, str]) -> ModelJoints:
     def place(position_m: Any) -> Any:
         return _rounded((position_m - data.xpos[root]) @ axes)
 
+    def frame(body: int, position_m: Any, matrix: Any) -> Site:
+        mujoco.mju_mat2Quat(quat := np.empty(4), (axes.T @ matrix.reshape(3, 3)).ravel())
+        return Site(
+            position_m=place(position_m),
+            quat_wxyz=_rounded(quat),
+            hinges=tuple(
+                Hinge(joint=hinges[own], axis=_rounded(data.xaxis[own] @ axes), anchor_m=place(data.xanchor[own]))
+                for own in path_to(body)
+            ),
+        )
+
     def sites(kind: mujoco.mjtSensor) -> dict[str, Site]:
-        found = {}
-        for sensor in np.flatnonzero(model.sensor_type == kind):
-            site, quat = model.sensor_objid[sensor], np.empty(4)
-            mujoco.mju_mat2Quat(quat, (axes.T @ data.site_xmat[site].reshape(3, 3)).ravel())
-            found[model.sensor(sensor).name] = Site(
-                position_m=place(data.site_xpos[site]),
-                quat_wxyz=_rounded(quat),
-                hinges=tuple(
-                    Hinge(joint=hinges[own], axis=_rounded(data.xaxis[own] @ axes), anchor_m=place(data.xanchor[own]))
-                    for own in path_to(model.site_bodyid[site])
-                ),
-            )
-        return found
+        return {
+            model.sensor(sensor).name: frame(model.site_bodyid[site], data.site_xpos[site], data.site_xmat[site])
+            for sensor, site in enumerate(model.sensor_objid)
+            if model.sensor_type[sensor] == kind
+        }
 
     parents: dict[str, str] = {}
     for hinge, name in hinges.items():
@@ -63,6 +66,10 @@ def survey(model: mujoco.MjModel, hinges: dict[int, str]) -> ModelJoints:
         },
         gyros=sites(mujoco.mjtSensor.mjSENS_GYRO),
         velocimeters=sites(mujoco.mjtSensor.mjSENS_VELOCIMETER),
+        links={
+            model.body(body).name: frame(body, data.xpos[body], data.xmat[body])
+            for body in np.flatnonzero(model.body_rootid == root)
+        },
     )
 
 
