@@ -20,6 +20,7 @@ from gaitd.policies.importers.tracking import CLIP, tracks
 from gaitd.policies.manifest import METADATA_KEY, Example, Manifest, NetworkManifest
 from gaitd.policies.moves import check_moves
 from gaitd.policies.network.bare import layout_of
+from gaitd.policies.network.bhuman_get_up import GetUpLayout
 from gaitd.policies.network.dropped_state import check_keeps_state
 from gaitd.policies.network.graph import MAX_NETWORK_BYTES, Graph, read_graph
 from gaitd.policies.network.plan import Plan, Spans
@@ -28,6 +29,7 @@ from gaitd.policies.network_policy import NetworkPolicy
 from gaitd.policies.policy import Anatomy, Ports
 
 NETWORK, ENCODER, POLICY, ROBOT = "policy.onnx", "encoder.onnx", "policy.toml", "robot.toml"  # what an import writes
+FindBiped = Callable[[str | None], Anatomy]  # given the shipped robot that the network's widths point to, if any
 ANY_JOINT = Joint(control="impedance", range_rad=(-13, 13), max_torque_nm=1, max_speed_rad_s=1, kp=1, kd=0)
 
 
@@ -48,7 +50,7 @@ class Translation:
         return {name: data for name, data in files.items() if data is not None}
 
 
-def translate(job: Job, find_biped: Callable[[], Anatomy]) -> Translation:
+def translate(job: Job, find_biped: FindBiped) -> Translation:
     """`find_biped` finds the robot for a network of the walking family, whose files name no joints."""
     source = job.source
     if not source.exists():
@@ -110,13 +112,15 @@ def _of_a_network(job: Job, manifest: Manifest) -> NetworkManifest:
     return manifest
 
 
-def _from_metadata(job: Job, find_biped: Callable[[], Anatomy]) -> tuple[str, NetworkManifest, Anatomy | None]:
+def _from_metadata(job: Job, find_biped: FindBiped) -> tuple[str, NetworkManifest, Anatomy | None]:
     fix = "Give the trainer's YAML file or policy folder, or write a manifest (docs/policies.md) and import that."
     if is_torch(job.network):
         raise job.refuse(f"a file of torch's does not say what its inputs mean, and no YAML file near it does. {fix}")
     job.graph = graph = read_graph(job.network)
     if METADATA_KEY in graph.metadata:
         return "gaitd", _of_a_network(job, parse_manifest(graph.metadata[METADATA_KEY], job.source)), None
+    if "anchor_body_name" in graph.metadata and not tracks(graph):
+        raise job.refuse("it tracks a recorded motion, and does not hold it. Give the export that takes a time_step.")
     if "observation_names" in graph.metadata:
         return mjlab.trainer_of(graph), mjlab.translate(job, graph), None
     if "dof_names" in graph.metadata:
@@ -132,7 +136,7 @@ def _from_metadata(job: Job, find_biped: Callable[[], Anatomy]) -> tuple[str, Ne
         raise job.refuse(
             "nothing in it says what its {} inputs and {} outputs mean. ".format(*Signature(graph).widths) + fix
         )
-    anatomy = find_biped()
+    anatomy = find_biped(layout.robot if isinstance(layout, GetUpLayout) else None)
     for assumption in layout.assumptions(anatomy):
         job.assume(assumption)
     return "B-Human or Booster", layout.manifest(anatomy, str(job.source)), anatomy

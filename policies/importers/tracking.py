@@ -28,7 +28,6 @@ STRIDE = 10
 RATE_WITHIN = 0.1
 MOVING_RAD_S = 0.2
 ANCHOR_WITHIN_RAD = 0.1
-OFF_FEET_RAD, OFF_FEET_SHARE = 1.3, 0.4  # of the anchor: its tilt, and its height against the first frame's
 
 
 def tracks(graph: Graph) -> bool:
@@ -55,7 +54,7 @@ def tabulate(job: Job, graph: Graph, shapes: Mapping[str, tuple[int, ...]]) -> l
 
         last = frame(1 << 24)
         # A clip may pass through its last pose earlier, so its end is sought from behind, in strides and then singly.
-        n_frames = next((place for place in range(MAX_FRAMES, -1, -STRIDE) if not is_last(place)), 0) + STRIDE
+        n_frames = next((place for place in range(MAX_FRAMES, -1, -STRIDE) if not is_last(place)), 0) + STRIDE + 1
         while 1 < n_frames <= MAX_FRAMES and is_last(n_frames - 2):
             n_frames -= 1
         frames = [frame(place) for place in range(n_frames * (n_frames <= MAX_FRAMES))]
@@ -69,7 +68,7 @@ def tabulate(job: Job, graph: Graph, shapes: Mapping[str, tuple[int, ...]]) -> l
 
 
 def with_w_first(job: Job, quats: Floats, gyros_world_rad_s: Floats, period_s: float) -> Floats:
-    """Isaac Lab has changed its order, and no export says which it has. Only one turns as the angular velocities say."""
+    """No export says which order its simulator had. Only the right one turns as the angular velocities say."""
 
     def error(quats_wxyz: Floats) -> float:
         before, after = quats_wxyz[:-1], quats_wxyz[1:]
@@ -96,6 +95,8 @@ def find_anchor(job: Job, link: str, names: Sequence[str], urdf: str | None = No
     if not links:
         raise job.refuse(f"it does not say where the link {link} is, whose pose it tracks. Add --model.")
     anchor = links[match_name(link, links, "link", f"{job.source}: the anchor, in {origin}")]
+    if math.hypot(*anchor.quat_wxyz[1:3]) > ANCHOR_WITHIN_RAD:
+        raise job.refuse(f"the z axis of {link} does not point up, so its tilt cannot be judged. Track another link.")
     hinges = ", ".join(hinge.joint for hinge in anchor.hinges)
     job.assume(f"{link} is {f'beyond {hinges}' if hinges else 'fixed to the body'} (from {origin})")
     return anchor
@@ -134,7 +135,7 @@ def as_skill(job: Job, graph: Graph, clip: Clip, link: str, anchor: Site, period
     if not clip.is_up[[0, -1]].all() or heights_m[0] < LOW_SHARE * np.median(heights_m):
         raise job.refuse("its clip must start and end upright, for a gait to hand over and back. Cut or extend it so.")
     move = Move(network_s=seconds)
-    if clip.tilt_rad.max() > OFF_FEET_RAD or heights_m.min() < OFF_FEET_SHARE * heights_m[0]:
+    if not clip.is_on_feet.all():
         job.assume("the clip leaves its feet, so a lift is not noticed while it plays")
         move = Move(network_s=seconds, on_feet=False, abortable_s=seconds)
     job.graph = graph.computing([ACTIONS])

@@ -27,6 +27,10 @@ class GetUpLayout:
     def widths(self) -> tuple[int, int]:
         return 7 + 3 * self.n_joints, self.n_joints
 
+    @property
+    def robot(self) -> str:
+        return "t1" if self.n_joints == 23 else "k1"
+
     def manifest(self, anatomy: Anatomy, network: str | None = None) -> NetworkManifest:
         names, biped = list(anatomy.joints), anatomy.biped
         if biped is None or len(names) != self.n_joints or tuple(names[-12:]) != biped.left + biped.right:

@@ -11,8 +11,8 @@ from gaitd.kernels.schema.errors import InputError
 Floats = NDArray[np.float32]
 UPRIGHT_RAD = 0.5
 LOW_SHARE = 0.8  # of the anchor's height in the first frame
-CALM_S = 1.0
-MAX_EXIT_WAIT_S = 2.0
+OFF_FEET_RAD, OFF_FEET_SHARE = 1.3, 0.4
+MAX_WAIT_S = 2.0  # for an upright frame, where the robot is on its feet
 
 
 class Clip(NamedTuple):
@@ -36,11 +36,18 @@ class Clip(NamedTuple):
     def is_up(self) -> NDArray[np.bool_]:
         return (self.tilt_rad < UPRIGHT_RAD) & (self.position_m[:, 2] >= LOW_SHARE * self.position_m[0, 2])
 
+    @property
+    def is_on_feet(self) -> NDArray[np.bool_]:
+        return (self.tilt_rad < OFF_FEET_RAD) & (self.position_m[:, 2] >= OFF_FEET_SHARE * self.position_m[0, 2])
+
     def exits(self, period_s: float) -> NDArray[np.intp]:
         """For each frame, the first from then on at which the reference may start easing to a stand."""
         frames = np.arange(len(self.position_m))
-        exits: NDArray[np.intp] = np.minimum.accumulate(np.where(self.is_up, frames, frames[-1])[::-1])[::-1]
-        return exits
+        up, on_feet = (
+            np.minimum.accumulate(np.where(fits, frames, frames[-1])[::-1])[::-1]
+            for fits in (self.is_up, self.is_on_feet)
+        )
+        return np.where((up - on_feet) * period_s <= MAX_WAIT_S, up, on_feet)
 
     def to_bytes(self) -> bytes:
         np.save(file := io.BytesIO(), self.table, allow_pickle=False)

@@ -54,7 +54,7 @@ def build_reference(
     waits_s = period_s * (exits - np.arange(len(exits)))
     if waits_s.max() + reference.ease_s + SETTLE_S > MAX_COMMITTED_S:
         raise InputError(
-            f"{where}: from {waits_s.argmax() * period_s:.1f} s on, its clip is not upright for {waits_s.max():.1f} s, "
+            f"{where}: from {waits_s.argmax() * period_s:.1f} s, its clip is off its feet for {waits_s.max():.1f} s, "
             f"so it could not be stopped within {MAX_COMMITTED_S:g} s. Cut the motion, or have it stand in between."
         )
     standing = RobotState(len(names))

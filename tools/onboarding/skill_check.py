@@ -33,13 +33,14 @@ def check_skill(setup: Setup, name: str, model_path: Path | None = None) -> Iter
 
 
 def _try_move(sim: Lockstep, name: str, move: Move) -> Finding:
-    trial = f"in simulation, from {move.starts.replace('_', ' ')},"
     if move.starts == "standing":
+        trial = "in simulation, from standing,"
         sim.rise()
         sim.run(STAND_S)
         if problem := failure(sim, "rising"):
             return Skipped("skill", "policy", f"not tried in simulation, since {problem}")
     else:
+        trial = f"in simulation, laid {'on its ' * move.starts.endswith('side')}{move.starts.replace('_', ' ')},"
         sim.world.lay(move.starts)
         sim.run(SETTLE_S)
     start_s = sim.time_s

@@ -39,7 +39,7 @@ def in_a_world(robot):
 def doctor(capsys, monkeypatch):
     """Returns the failures by the name of their check. It leaves out this computer and the simulated walk."""
     monkeypatch.setattr(checkup, "check_computer", list)
-    monkeypatch.setattr(checkup, "check_walk", lambda *_: [])
+    monkeypatch.setattr(checkup, "try_in_simulation", lambda *_: [])
 
     def run(rig, *words, **changes):
         path = write_robot(replace(rig.robot, **changes), rig.folder)

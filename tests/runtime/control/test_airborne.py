@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from gaitd.onboarding.bringup.checkup import check_walk
 from gaitd.onboarding.lift_check import check_lift, hold, land
+from gaitd.onboarding.trials import try_in_simulation
 from gaitd.runtime.client import RefusedError
 from gaitd.runtime.recording.reader import Recording
 from gaitd.runtime.recording.replay import replay
@@ -188,7 +188,7 @@ def test_promise_12_a_dry_run_runs_the_policy_of_a_robot_that_hangs(tmp_path):
 
 
 def test_promise_12_doctor_tries_it():
-    *_, finding = check_walk(shipped("nao"), None)
+    *_, finding = try_in_simulation(shipped("nao"), "default", None)
     assert (finding.check, finding.ok) == ("airborne", True)
     assert "no kinematic chain" in check_lift(changed("nao", chain=None)).detail
     joints = {name: replace(joint, rise_rad=0.0, rest_rad=None) for name, joint in shipped("k1").robot.joints.items()}

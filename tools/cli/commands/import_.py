@@ -57,6 +57,7 @@ def run(args: Namespace) -> Outcome:
         name = skill_name(manifest)
         start = ["--start", "face_down"] if name == GET_UP else ["--do", name]
         then = ["sim", robot or "ROBOT", "--skill", f"{name}={args.out / POLICY}", *start, "--no-harness"]
+        then += ["--model", args.model] if args.model else []
     passed = all(finding.ok for finding in trial)
     lines = [
         f"{found.trainer} {'skill' if manifest.moves else 'policy'}: {plan.width} inputs ({plan.widths()}), "

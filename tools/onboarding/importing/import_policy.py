@@ -41,9 +41,9 @@ def import_policy(source: Path, out: Path, model_path: Path | None, settings: li
     if base is not None:
         job.anatomy = load_robot(base).anatomy
 
-    def find_biped() -> Anatomy:
+    def find_biped(likely: str | None) -> Anatomy:
         nonlocal base
-        base = base or _shipped_biped(job)
+        base = base or _shipped_biped(job, likely or DEFAULT_BIPED)
         return load_robot(base).anatomy
 
     found = translate(job, find_biped)
@@ -75,7 +75,9 @@ def skill_name(manifest: NetworkManifest) -> str:
     """The role that its moves fit, if any."""
     if any(move.starts != "standing" and move.then == "stand" for move in manifest.moves):
         return GET_UP
-    return LIE_DOWN if [(move.starts, move.then) for move in manifest.moves] == [("standing", "power_off")] else "skill"
+    return (
+        LIE_DOWN if [(move.starts, move.then) for move in manifest.moves] == [("standing", "power_off")] else "motion"
+    )
 
 
 def _try_skill(robot: str, name: str, model_path: Path | None, files: dict[str, bytes]) -> list[Finding]:
@@ -96,14 +98,14 @@ def _convert_torch(path: Path, inputs: Shapes, outputs: Sequence[str]) -> tuple[
     return convert(path, inputs, outputs)
 
 
-def _shipped_biped(job: Job) -> str:
+def _shipped_biped(job: Job, likely: str) -> str:
     """A walking network's widths do not say which robot it is for."""
     if job.model is None:
         job.assume(
-            f"the joints have the names of the robot {DEFAULT_BIPED}, which Booster's robots share (from preset "
-            f"{DEFAULT_BIPED}). For another, add --set robot=nao or --set robot=FILE"
+            f"the joints have the names of the robot {likely}, which Booster's robots share (from preset "
+            f"{likely}). For another, add --set robot=nao or --set robot=FILE"
         )
-        return DEFAULT_BIPED
+        return likely
     fitting = [
         (len(robot.joints), robot.name)
         for robot in map(load_robot, shipped_robots())
