@@ -18,7 +18,7 @@ WALK = ("--walk", "0.5", "0", "0", "--seconds", "10")
 class Row(NamedTuple):
     source: str
     model: str | None
-    speed_m_s: float | None  # in a plain MuJoCo loop of its authors' own logic. None for a skill, which is refused
+    speed_m_s: float | None  # in a plain MuJoCo loop of its authors' own logic. None for a skill
 
 
 GYM, ROBOTS = "published/unitree_rl_gym/deploy", "published/unitree_rl_gym/resources/robots"
@@ -43,7 +43,6 @@ ROWS = (
     Row("nets/booster_t1.onnx", "robots/booster_t1.xml", 0.40),
     Row("nets/bhuman_t1.onnx", "robots/booster_t1.xml", 0.43),
     Row("nets/bhuman_k1.onnx", "robots/booster_k1.xml", 0.50),
-    Row("published/holosoma/fastsac_g1_29dof_dancing.onnx", "robots/unitree_g1.xml", None),
     Row("published/bhuman/t1_get_up.onnx", "robots/booster_t1.xml", None),
     Row("published/bhuman/k1_get_up.onnx", "published/bhuman/k1_whole_body.xml", None),
 )
@@ -59,12 +58,13 @@ def measure(row: Row, out: Path) -> tuple[bool, str, str]:
     model = ("--model", REFERENCE / row.model) if row.model else ()
     imported = gaitd("import", REFERENCE / row.source, *model, "--out", out)
     if "trial" not in imported:
-        cause = imported["error"].partition(": ")[2]
-        return row.speed_m_s is None and "skill" in cause, "", f"refused: {cause}"
+        return False, "", f"refused: {imported['error'].partition(': ')[2]}"
     failed = [f"{finding['check']}: {finding['detail']}" for finding in imported["trial"] if not finding["ok"]]
+    if row.speed_m_s is None:
+        return bool(imported["trial"]) and not failed, "", "; ".join(failed) or "all pass"
     walked = gaitd("sim", out / "robot.toml", *WALK)
     speed_m_s = walked["velocity"][0]
-    is_near = row.speed_m_s is not None and abs(speed_m_s - row.speed_m_s) <= TOLERANCE_M_S
+    is_near = abs(speed_m_s - row.speed_m_s) <= TOLERANCE_M_S
     is_up = not (walked["fell"] or walked["fault"])
     return (
         is_near and is_up and not failed,

@@ -28,6 +28,7 @@ cdef struct Pose:
 
 
 cdef Playing a_playing
+cdef double HEIGHT_S = 2  # the time constant with which an error in height is put down to the estimate's drift
 cdef double[4] LEVEL = [1, 0, 0, 0]
 
 
@@ -137,6 +138,7 @@ cdef class Reference:
             if own.ticks == 0:
                 own.shift_m[i] = robot.position_m[i] - wanted.position_m[i]
             seen[i] = share * (wanted.position_m[i] + own.shift_m[i] - robot.position_m[i])
+        own.shift_m[2] -= seen[2] * self.period_s / HEIGHT_S
         turn(robot.axes[0], seen, out)
         mix_axes(&wanted, &standing, share)
         for axis in range(2):

@@ -147,7 +147,7 @@ def _prove(
 ) -> Translation:
     if anatomy is None:
         names = [joint.name for joint in manifest.joints]
-        sites = filter(None, (manifest.site, manifest.reference and manifest.reference.anchor))
+        sites = filter(None, (manifest.site, manifest.reference.anchor if manifest.reference else None))
         names += [hinge.joint for site in sites for hinge in site.hinges if hinge.joint not in names]
         feet = [(foot,) for term in manifest.all_terms for foot in term.feet or ()] or [("its feet",)]
         anatomy = job.anatomy or Anatomy("of this export", dict.fromkeys(names, ANY_JOINT), feet=feet)

@@ -28,17 +28,17 @@ class Clip(NamedTuple):
         return np.hstack(self, dtype=np.float32)
 
     @property
-    def tilt_rad(self) -> Floats:
-        tilt_rad: Floats = 2 * np.arcsin(np.minimum(np.hypot(*self.quat_wxyz[:, 1:3].T), 1))
-        return tilt_rad
-
-    @property
     def is_up(self) -> NDArray[np.bool_]:
-        return (self.tilt_rad < UPRIGHT_RAD) & (self.position_m[:, 2] >= LOW_SHARE * self.position_m[0, 2])
+        return self._within(UPRIGHT_RAD, LOW_SHARE)
 
     @property
     def is_on_feet(self) -> NDArray[np.bool_]:
-        return (self.tilt_rad < OFF_FEET_RAD) & (self.position_m[:, 2] >= OFF_FEET_SHARE * self.position_m[0, 2])
+        return self._within(OFF_FEET_RAD, OFF_FEET_SHARE)
+
+    def _within(self, max_tilt_rad: float, least_share: float) -> NDArray[np.bool_]:
+        tilt_rad, heights_m = 2 * np.arcsin(np.minimum(np.hypot(*self.quat_wxyz[:, 1:3].T), 1)), self.position_m[:, 2]
+        fits: NDArray[np.bool_] = (tilt_rad < max_tilt_rad) & (heights_m >= least_share * heights_m[0])
+        return fits
 
     def exits(self, period_s: float) -> NDArray[np.intp]:
         """For each frame, the first from then on at which the reference may start easing to a stand."""

@@ -77,6 +77,8 @@ def played(policy, state, clip, frame):
     first = matrix_of(clip["body_quat_w"][0, 2])
     turn = matrix_of(quat_of(0, 0, np.arctan2(start[1, 0], start[0, 0]) - np.arctan2(first[1, 0], first[0, 0])))
     wanted_m = start_m + turn @ (clip["body_pos_w"][frame, 2] - clip["body_pos_w"][0, 2])
+    rises_m = clip["body_pos_w"][:frame, 2, 2] - clip["body_pos_w"][0, 2, 2]
+    wanted_m[2] -= 0.01 * 0.99 ** np.arange(frame) @ rises_m[::-1]  # what was put down to drift
     return {
         "command": [*clip["joint_pos"][frame], *clip["joint_vel"][frame]],
         "motion_anchor_pos_b": chest.T @ (wanted_m - chest_m),
@@ -161,6 +163,15 @@ def test_the_reference_eases_from_standing_and_back_however_it_ends(imported, lo
     assert steps[:, :3].max() < 0.06
     assert steps[:, 3:6].max() < 0.3
     assert steps[:, 6:].max() < 0.05
+
+
+def test_a_height_that_drifts_is_not_shown_as_an_error(imported, loaded):
+    imported(sway(1000), BEYOND_MIMIC | {"anchor_body_name": "root"})
+    policy, ports = loaded()
+    for tick in range(1000):
+        ports.state.position_world_m = (0, 0, -0.02 * tick / 50)
+        policy.step()
+    assert abs(policy.observation[8]) < 0.06
 
 
 def bow(depth_rad, seconds):

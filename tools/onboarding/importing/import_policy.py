@@ -54,9 +54,8 @@ def import_policy(source: Path, out: Path, model_path: Path | None, settings: li
     files[POLICY] = to_toml(manifest, job.header(f"Imported from {found.trainer}.")).encode()
     trial = []
     if manifest.moves:  # a skill needs a robot that has a gait already
-        trial = (
-            _try_skill(base, skill_name(manifest), model_path, files) if job.given("robot") or (base and model) else []
-        )
+        if base is not None and (job.given("robot") or model):
+            trial = _try_skill(base, skill_name(manifest), model_path, files)
     elif model_path := model_path or (job.named_model if base is None else None):
         from gaitd.onboarding.importing.model_facts import read_model
         from gaitd.onboarding.importing.robot_text import add_robot

@@ -68,7 +68,7 @@ def survey(model: mujoco.MjModel, hinges: dict[int, str]) -> ModelJoints:
         velocimeters=sites(mujoco.mjtSensor.mjSENS_VELOCIMETER),
         links={
             model.body(body).name: frame(body, data.xpos[body], data.xmat[body])
-            for body in np.flatnonzero(model.body_rootid == root)
+            for body in np.flatnonzero(model.body_rootid == root).tolist()
         },
     )
 
