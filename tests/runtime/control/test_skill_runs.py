@@ -20,7 +20,7 @@ def move(seconds, **keys):
 
 
 class Dial(Skill):
-    period_s, astray, state = 0.02, None, None
+    period_s, astray, state, _reference = 0.02, None, None, None
 
     def __init__(self, *moves):
         self.moves = moves
@@ -111,6 +111,15 @@ def test_promise_13_a_standing_skill_is_left_in_double_support_or_after_three_se
     planted.wait(20)
     planted.body.planted = lambda *_: True
     assert planted.wait(1) == "standing"
+
+
+def test_promise_13_a_clip_is_eased_to_a_stand_before_the_gait_takes_over():
+    dials = running("dance", 10)
+    dials.skills["dance"].leave = lambda: False
+    dials.send("stop")
+    assert dials.wait(200) == "skill"
+    del dials.skills["dance"].leave
+    assert dials.wait(1) == "standing"
 
 
 @pytest.mark.parametrize(("op", "end"), [("stop", "standing"), ("penalize", "frozen"), ("playdead", "dead")])
