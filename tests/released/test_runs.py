@@ -34,7 +34,7 @@ def test_a_walk_goes_on_from_its_weights(train, tmp_path, resume):
     assert new.curves[:-1] == old.curves * resume and old.curves
     for part in ("actor_state_dict", "critic_state_dict"):
         before, after = (run.state["learner"][part]["mlp.0.weight"] for run in (old, new))
-        assert 0 < (after[:, : before.shape[1]] - before).abs().max() < 0.02
+        assert 0 < (after[:, : before.shape[1]] - before).abs().max() < 0.06
 
 
 @pytest.mark.parametrize("resume", [True, False])

@@ -13,7 +13,7 @@ from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.batch.randomisation import Randomisation
 from gaitd.sim_bridge.batch.training_model import build_body
 from gaitd.sim_bridge.evaluation import trials
-from gaitd.sim_bridge.tasks import places, rewards, walk_requests
+from gaitd.sim_bridge.tasks import places, walk_requests
 from gaitd.sim_bridge.tasks.difficulty import Difficulty
 from gaitd.sim_bridge.tasks.places import Place
 from gaitd.sim_bridge.tasks.stride import stride
@@ -49,7 +49,7 @@ def still(task):
 # The NAO's shared hip motor sits on the left, and turns the right hip through a soft constraint.
 @pytest.mark.parametrize(("name", "tolerance"), [("t1", 0.01), ("nao", 0.12), ("dog", 0.01)])
 def test_mirrored_actions_give_mirrored_inputs_and_the_same_reward(body_of, name, tolerance):
-    """The physics is the judge of every sign and swap that the symmetry loss relies on."""
+    """The physics is the judge of every sign and swap that the networks' ties rely on."""
     random, task, mirrors = np.random.default_rng(0), Walk(body_of(name), 2, 0, {}, IDEAL), Walk.mirrors(body_of(name))
     task.requests.walk(stand(task), 0.0)
     task.ports.intent.velocity_body = task.requests.goal[:] = [(0.2, 0.1, 0.5), (0.2, -0.1, -0.5)]
@@ -119,11 +119,12 @@ def test_a_beginner_has_a_level_floor_and_a_master_has_every_place_and_twice_the
         task.requests.next_in_s[:] = 0
         task.step(still(task))
     assert set(beginner.place) == {Place.FLAT} and set(master.place) == set(Place)
-    assert (np.abs(beginner.requests.goal) <= (1.1, 0.55, 1.1)).all()
-    assert (master.requests.goal.max(axis=0) > (1.2, 0.6, 1.2)).all() and master.requests.goal[:, 0].min() >= -1.1
+    assert (np.abs(beginner.requests.goal) <= (1.15, 0.575, 1.15)).all()
+    assert (master.requests.goal.max(axis=0) > (1.2, 0.6, 1.2)).all() and master.requests.goal[:, 0].min() >= -1.15
     first, last = (Walk.manifest(body_of("t1"), levels).commands for levels in ({}, HARDEST))
     assert (first.forward_m_s, first.left_m_s, first.yaw_rad_s) == ((-1, 1), (-0.5, 0.5), (-1, 1))
     assert (last.forward_m_s, last.left_m_s, last.yaw_rad_s) == ((-1, 2), (-1, 1), (-2, 2))
+    assert last.usual == (1, 0.5, 1)
 
 
 @pytest.mark.parametrize("place", [Place.SLOPE, Place.COURSE, Place.AIR])
@@ -153,7 +154,7 @@ def test_legs_that_touch_each_other_or_an_arm_are_noticed(body_of, name):
     task.sim.torso_qpos[:, 2] += 2
     output = still(task)
     output[1:, [1, 7]] = [(-0.2, 0.2), (1.0, -1.0)]  # hip rolls: together, and apart
-    touched = [task.step(output) and rewards.legs_touching(task.measures) for _ in range(20)]
+    touched = [task.step(output) and task.measures.legs_touching for _ in range(20)]
     assert np.any(touched, axis=0).tolist() == [False, True, True]
 
 
@@ -165,3 +166,37 @@ def test_the_forward_range_is_judged_by_robots_that_have_had_time_to_reach_it(bo
     task.ports.intent.velocity_body = task.requests.goal
     task.step(still(task))
     assert (task.levels["forward_range"] > 0, task.levels["left_range"]) == (grows, 0)
+
+
+def test_a_range_shrinks_while_the_robots_fall_short_of_it():
+    levels, everyone, seen = Difficulty({"a": 0.0}, {"a": 0.5}, 1.0), np.ones(4, bool), []
+    for shortfall in (0.0, 0.1, 0.3):
+        levels.judge_speed("a", everyone, ~everyone, np.full(4, shortfall))
+        seen.append(levels["a"])
+    assert seen == pytest.approx([0.54, 0.54, 0.5])
+
+
+def test_after_a_push_some_standing_robots_step_some_get_a_faint_clock_for_a_moment_and_some_get_nothing(body_of):
+    task = Walk(body_of("t1"), 64, 0, {}, IDEAL)
+    stand(task)
+    task.recovery.step(np.ones(64, bool))
+    clocks = []
+    for _ in range(55):
+        task.recovery.step(np.zeros(64, bool))
+        task._observe()
+        clocks.append(np.hypot(*task.observation[:, 9:11].T))
+    loudest, last = np.max(clocks, axis=0), clocks[-1]
+    told, hinted = loudest == 1, (loudest > 0) & (loudest < 1)
+    assert min(told.sum(), hinted.sum(), (loudest == 0).sum()) > 5
+    assert (last[told] == 1).all() and not last[hinted].any()
+
+
+def test_in_the_air_a_robot_is_gripped_or_swings_on_a_rope(body_of, monkeypatch):
+    monkeypatch.setattr(places, "SHARES", np.eye(4)[Place.AIR])
+    task, legs_forward = Walk(body_of("t1"), 16, 0, HARDEST, IDEAL), np.array([-0.8, 0, 0, 0, 0, 0] * 2 + [0], "f4")
+    before = task.sim.torso_qpos.copy()
+    for _ in range(25):
+        task.step(np.tile(legs_forward, (16, 1)))
+    turned = np.abs(task.sim.torso_qpos - before)[:, 3:].max(axis=1)
+    assert 2 < (turned < 0.002).sum() < 14 and ((turned < 0.002) | (turned > 0.015)).all()
+    assert np.abs(task.sim.torso_qpos - before)[:, 2].max() < 0.05

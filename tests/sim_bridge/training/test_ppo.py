@@ -68,6 +68,22 @@ def test_the_same_seed_gives_the_same_network_and_a_resume_carries_on(run, tmp_p
     assert (tmp_path / "policy.onnx").read_bytes() != (run / "policy.onnx").read_bytes()
 
 
+def test_the_trained_networks_are_their_own_mirror_images_but_for_the_actors_first_bias(learner):
+    mirrors, actor = Walk.mirrors(build_body(load_robot("t1"))), learner.actor()
+    inputs = np.random.default_rng(0).normal(0, 0.3, (5, 48))
+
+    def image(values, name):
+        return values[:, mirrors[name][0]] * mirrors[name][1]
+
+    def asymmetry():
+        return np.abs(actor.mean(image(inputs, "observation")) - image(actor.mean(inputs), "output")).max()
+
+    bias = actor.layers[0][1]
+    assert asymmetry() > 1e-4
+    bias[:] = (bias + bias[np.arange(len(bias)) ^ 1]) / 2
+    assert asymmetry() < 1e-5
+
+
 def test_learning_follows_the_reward_and_keeps_the_entropy_floor(learner, monkeypatch):
     monkeypatch.setattr(learning, "STD_FLOOR", (0.11, 0.11))
     torch.manual_seed(0)
