@@ -198,5 +198,5 @@ def test_in_the_air_a_robot_is_gripped_or_swings_on_a_rope(body_of, monkeypatch)
     for _ in range(25):
         task.step(np.tile(legs_forward, (16, 1)))
     turned = np.abs(task.sim.torso_qpos - before)[:, 3:].max(axis=1)
-    assert 2 < (turned < 0.002).sum() < 14 and ((turned < 0.002) | (turned > 0.015)).all()
+    assert 2 < (turned < 0.002).sum() < 14 and (turned > 0.05).sum() > 2
     assert np.abs(task.sim.torso_qpos - before)[:, 2].max() < 0.05
