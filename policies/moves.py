@@ -10,6 +10,7 @@ from gaitd.kernels.schema.errors import InputError
 
 MAX_MOVE_S = 600.0
 MAX_COMMITTED_S = 8.0  # which keeps a shutdown within the service's stop timeout
+MAX_TILT_RAD = 1.5  # of a body that is on its feet
 ANY = (-math.pi, math.pi)
 
 Posture = Literal["standing", "face_down", "face_up", "left_side", "right_side"]
@@ -79,10 +80,14 @@ def _fault_of(move: Move, n_joints: int, has_network: bool, has_clip: bool) -> s
         return f"it takes {move.seconds:g} s. Give keyframes or network_s, for {MAX_MOVE_S:g} s at most."
     if move.seconds - move.commits_at_s > MAX_COMMITTED_S:
         return f"it could not be stopped for over {MAX_COMMITTED_S:g} s. Shorten it, or raise abortable_s."
+    if move.then == "power_off" and move.seconds > MAX_COMMITTED_S + 1e-9:
+        return f"a shutdown has to wait for a move that ends in power_off. Shorten it to {MAX_COMMITTED_S:g} s."
     if any(len(keyframe.pose_rad) != n_joints for keyframe in move.keyframes):
         return f"each pose_rad needs {n_joints} angles, in the order of `joints`."
     if not (move.corridor or move.stays_up or has_clip):
         return "it leaves its feet, so max_tilt_rad cannot judge it. Add a corridor."
     if times_s != sorted(times_s) or any(low > high for g in move.corridor for low, high in (g.pitch_rad, g.roll_rad)):
         return "corridor: list the gates in order of at_s, and write each range as [lowest, highest]."
+    if move.stays_up and any(abs(end) > MAX_TILT_RAD for g in move.corridor for end in (*g.pitch_rad, *g.roll_rad)):
+        return f"corridor: it would go on after a fall. Give each gate both ranges, within {MAX_TILT_RAD:g} rad of 0."
     return None

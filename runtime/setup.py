@@ -39,9 +39,12 @@ class Setup(msgspec.Struct, frozen=True):
 
     def with_policy(self, member: str, policy: str | Path) -> "Setup":
         bundle = load_bundle(policy, self.robot.anatomy)
-        return (
-            replace(self, bundle=bundle) if member == DEFAULT else replace(self, skills=self.skills | {member: bundle})
-        )
+        if member == DEFAULT:
+            return replace(self, bundle=bundle)
+        if bundle.is_skill != self.skills[member].is_skill:  # the next `stand` could play a skill as its gait
+            kind = "skill" if self.skills[member].is_skill else "gait"
+            raise InputError(f"{member} is a {kind}, and {bundle.name} is not. Swap it for a {kind}, or restart.")
+        return replace(self, skills=self.skills | {member: bundle})
 
     def channels(self) -> dict[str, Channel]:
         """The body's, those that the robot file or any policy declares, and one for each joint that can be free."""

@@ -92,12 +92,12 @@ class Client:
     def do(self, name: str, *, wait: bool = True) -> None:
         """Run a skill, or change to another gait. The one that the daemon started with is "default"."""
         self._order("do", name=name)
-        if wait and (first := self.status()).transition in ("rising", "skill"):
-            last = self._wait_until(lambda status: status.skill != first.skill, "Standing", math.inf)
-            if last.reason != f"{first.skill} finished":
-                raise RunError(f"{first.skill} did not finish: {last.reason}")
-        elif wait and name.casefold() == LIE_DOWN:
+        if wait and name.casefold() in (LIE_DOWN, self.status().policies.get(LIE_DOWN, LIE_DOWN).casefold()):
             self.wait_for("PlayDead")
+        elif wait:
+            last = self._wait_until(_runs_no_skill, "Standing", math.inf)
+            if last.unfinished:
+                raise RunError(f"{last.unfinished} did not finish: {last.reason}")
 
     def set(self, channel: str, *values: float | Iterable[float]) -> None:
         """Write a channel, or give a free joint's target in radians. It holds for the channel's maximum age."""
@@ -188,6 +188,10 @@ class Client:
     def ticks(self) -> Iterator[Tick]:
         """Like `states`, in the form that recordings hold."""
         return (msgspec.msgpack.decode(state.record, type=Tick) for state in self.states())
+
+
+def _runs_no_skill(status: DaemonStatus) -> bool:
+    return status.unfinished is None or status.unfinished != status.skill
 
 
 def _floats(given: float | Iterable[float]) -> tuple[float, ...]:

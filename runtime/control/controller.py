@@ -63,6 +63,7 @@ class Controller:
         }
         # A policy starts afresh whenever it takes over, so only the active one has anything to remember.
         self._memory_of = {name: Memory(shared | _arrays_of(policy)) for name, policy in policies.items()}
+        self._starts_of = {name: Memory(_arrays_of(policy)).spares for name, policy in policies.items()}
         self._activate()
 
     def new_state(self) -> RobotState:
@@ -107,7 +108,7 @@ class Controller:
                 supervisor.await_motors()
                 self.limiter.cut()  # nothing that was sent has acted, so it starts from the measured pose
             if waits or now.policy != self._active or now.moves_made != moves_made:
-                self._activate()
+                self._change_policy()
                 self._motion.hand_over(now)
             if now.phase != phase:
                 self._motion.enter(now.phase, phase, now)
@@ -128,7 +129,7 @@ class Controller:
             cause = self.refusal = f"internal error: {error!r}"[:300]
         self.limiter.cut()
         now.latch(cause, Response.CUT)
-        self._activate()
+        self._change_policy()
         return self.command
 
     def rehearse(self, state: RobotState, request: Request | None = None) -> None:
@@ -185,6 +186,13 @@ class Controller:
         if stage is not None:
             stage.step(health.elapsed_s, policy_runs)
         health.assess(0 if stage is None else stage.lost)
+
+    def _change_policy(self) -> None:
+        """No snapshot holds what the next one was left with, and a tick would record that even with power off."""
+        if (name := self._supervisor.state.policy) != self._active:
+            for array, start in self._starts_of[name]:
+                array[...] = start
+        self._activate()
 
     def _activate(self) -> None:
         now = self._supervisor.state

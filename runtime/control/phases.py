@@ -61,6 +61,8 @@ class SupervisorState(Struct):
     moves_made: int = 0
     stray_ticks: int = 0  # outside the move's corridor
     leaving: bool = False  # the skill is to end as soon as it safely can
+    unfinished: str | None = None  # the skill that was last begun, unless it ran to its end
+    from_low: bool = False  # the lowering began early in a rise, so the legs were never straight
     penalized: bool = False
     waited_ticks: int = 0  # standing, in order to lower or to freeze
     recovering: bool = False  # stepping and finishing because of a disturbance
@@ -99,6 +101,7 @@ class SupervisorState(Struct):
     def begin_move(self, skill: str, move: int) -> None:
         self.moves_made = self.moves_made + 1 if self.resumes else 1
         self.resumes, self.policy, self.move, self.stray_ticks = self.resumes or self.policy, skill, move, 0
+        self.unfinished = skill
         self.enter("skill")
 
     def go_down(self) -> None:
@@ -109,8 +112,8 @@ class SupervisorState(Struct):
         self.going_down = False
         self.enter("dead")
 
-    def enter(self, phase: Phase) -> None:
-        self.phase, self.phase_ticks = phase, 0
+    def enter(self, phase: Phase, from_low: bool = False) -> None:
+        self.phase, self.phase_ticks, self.from_low = phase, 0, from_low
         self.waited_ticks *= self.recovering  # a recovery is part of the wait
         self.recovering &= phase in ("stepping", "finishing")
         if phase != "skill":

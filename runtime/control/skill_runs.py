@@ -49,6 +49,9 @@ class SkillRuns:
     def can_abort(self, state: SupervisorState) -> bool:
         return state.phase_ticks * self.skills[state.policy].period_s < self.move(state).commits_at_s
 
+    def may_begin_again(self, state: SupervisorState) -> bool:
+        return not state.leaving and self._body.posture == self.move(state).starts
+
     def advance(self, state: SupervisorState, may_recover: bool) -> None:
         if not state.phase_ticks:  # it is reset only after this, and still tells of its last run
             return
@@ -56,28 +59,32 @@ class SkillRuns:
         astray = skill.strays()
         state.stray_ticks = state.stray_ticks + 1 if astray else 0
         lies_down, abortable = move.then == "power_off", self.can_abort(state)
-        upset = state.stray_ticks >= STRAY_TICKS or (lies_down and self._health.disturbed)
-        if upset and abortable and move.starts == "standing" and may_recover:
+        strayed, is_up = state.stray_ticks >= STRAY_TICKS, abortable and move.starts == "standing"
+        upset = strayed or (lies_down and self._health.disturbed)
+        if upset and is_up and may_recover and not (lies_down and state.penalized):  # someone may be handling it
             state.recover(f"{name} was disturbed")
-        elif state.stray_ticks >= STRAY_TICKS:
+        elif strayed and is_up and not lies_down:  # a gait that may not step still does better than no power
+            state.reason = f"{name} was disturbed"
+            state.enter("standing")
+        elif strayed:
             state.latch(f"{name} failed, with {astray}", Response.CUT)
-        elif abortable and (not state.going_down if lies_down else state.leaving):
-            if skill.leave():
-                self._abort(state, move, skill.period_s)
         elif skill.finished():
             self._finish(state, move)
+        elif abortable and (not state.going_down if lies_down else state.leaving) and skill.leave():
+            self._abort(state, move, skill.period_s)
 
     def _abort(self, state: SupervisorState, move: Move, period_s: float) -> None:
         state.waited_ticks += 1
         if move.starts != "standing":
             state.going_down = True
             state.enter("fading")
-        elif self._body.planted() or state.waited_ticks * period_s >= MAX_LEAVING_S:
-            state.enter("standing")
+        elif move.then == "power_off" or self._body.planted() or state.waited_ticks * period_s >= MAX_LEAVING_S:
+            state.enter("standing")  # while it waited, a robot that lies down would get too low
 
     def _finish(self, state: SupervisorState, move: Move) -> None:
         name = state.policy
-        state.reason = f"{name} finished" if move.then != "next_move" else state.reason
+        if move.then != "next_move":
+            state.reason, state.unfinished = f"{name} finished", None
         if move.then == "stand":
             state.enter("standing")
         elif move.then == "power_off" or state.leaving:

@@ -13,7 +13,7 @@ Writes = dict[str, tuple[tuple[float, ...], float]]  # by channel: its values, a
 def checked(
     values: Values, channels: Mapping[str, Channel], measured: Collection[str], driven: Collection[str]
 ) -> Values:
-    """The same values under their channels' own spellings. `driven` are the joints of the active policy."""
+    """The same values under their channels' own spellings. `driven` are the joints of the gait."""
     spelt = {match_name(name, dict.fromkeys([*channels, *driven]), "channel", "set"): values[name] for name in values}
     for name, numbers in spelt.items():
         if name in driven:

@@ -34,8 +34,8 @@ class Supervisor:
         state = self.state
         skill = None if state.policy == DEFAULT else state.policy
         shown = SHOWN_AS[SHOWN_FOR_SKILL.get(state.policy, state.phase) if state.resumes else state.phase]
-        flags = state.recovering, state.phase == "hanging"
-        return Status(*shown, state.fault, state.estop, state.penalized, state.reason, skill, *flags, state.resumes)
+        flags, of_skill = (state.recovering, state.phase == "hanging"), (state.resumes, state.unfinished)
+        return Status(*shown, state.fault, state.estop, state.penalized, state.reason, skill, *flags, *of_skill)
 
     def update(self, request: Request | None, lifted: bool = False) -> str | None:
         """Advance one tick, after the health monitor has. Returns why the request was refused, if it was."""
@@ -62,7 +62,7 @@ class Supervisor:
     def await_motors(self) -> None:
         """The maker's controller still has them, so what has begun begins again. There is nothing to lower."""
         state = self.state
-        if state.going_down:
+        if state.going_down or (state.phase == "skill" and not self.skill_runs.may_begin_again(state)):
             state.power_down()
         else:
             state.enter(state.phase)
@@ -110,11 +110,13 @@ class Supervisor:
             return f"not fit to stand: {self._describe(self._health.cause)}"
         if state.phase == "dead" and self._body.posture != "standing" and GET_UP in self.skill_runs.skills:
             return self._start(GET_UP)
-        lies_down = state.phase == "skill" and state.going_down and self.skill_runs.move(state).then == "power_off"
-        if state.phase == "fading" or (lies_down and not self.skill_runs.can_abort(state)):
+        move = self.skill_runs.move(state) if state.phase == "skill" else None
+        if state.phase == "fading" or (move and move.then == "power_off" and not self.skill_runs.can_abort(state)):
             return "the robot is too far down to turn back. Wait for PlayDead"
         state.end_walk("stand requested")
-        state.going_down, state.leaving = False, state.leaving and state.policy != GET_UP
+        state.going_down = False
+        if move and move.starts != "standing":  # it is on its way up already
+            state.leaving = state.penalized
         if state.phase in ("dead", "lowering"):
             state.enter("rising")
         return None
@@ -124,7 +126,7 @@ class Supervisor:
         if name not in self._policies:
             return f"unknown skill or gait {name!r}"
         if state.phase == "dead" and name == DEFAULT:  # or a gait that has lost its inputs would block every rise
-            state.policy = name
+            state.policy, state.unfinished = name, None
             return None
         if name == LIE_DOWN:
             return self._handle(Request("playdead"))
@@ -142,7 +144,7 @@ class Supervisor:
         if stale := self._health.stale(self._policies[name].needs_to_stand):
             return describe_stale(stale, self._health, self._robot)
         if name not in self.skill_runs.skills:
-            state.policy, state.reason = name, f"changed to {name}"
+            state.policy, state.reason, state.unfinished = name, f"changed to {name}", None
             return None
         if refusal := PENALIZED if state.penalized else self.skill_runs.start(state, name):
             return refusal

@@ -45,6 +45,7 @@ class Transitions:
     def __init__(self, motion: Motion, period_s: float, health: Health, body: Body, skill_runs: SkillRuns) -> None:
         self._motion, self._period_s, self._health = motion, period_s, health
         self._body, self._skill_runs = body, skill_runs
+        self._needs_support = motion.needs_support and not skill_runs.lies_down
 
     def advance(self, state: SupervisorState, policy: Policy, lifted: bool) -> None:
         """`policy` is the gait, also while a skill runs."""
@@ -61,7 +62,7 @@ class Transitions:
                 state.enter("standing")
             case "standing" | "walking" | "braking" | "stepping" | "finishing" | "planting" | "frozen" if lifted:
                 self._hang(state)
-            case "hanging" if state.going_down and self._lasted(state, STEADY_S):
+            case "hanging" if state.going_down and (self._lasted(state, STEADY_S) or self._is_late(state)):
                 state.enter("fading")
             case "standing" | "braking" | "stepping" | "finishing" if state.lease_s:
                 state.reason = "walk requested"
@@ -69,7 +70,7 @@ class Transitions:
                 state.enter("walking")
             case "standing" | "stepping" | "finishing" if self._health.disturbed and self._may_step(state, policy):
                 state.recover("disturbed")
-            case "standing" if state.going_down or state.penalized:
+            case "standing" if self._is_to_hold(state):
                 self._hold_when_steady(state, policy)
             case "standing":
                 state.waited_ticks = 0
@@ -84,12 +85,10 @@ class Transitions:
                 self._skill_runs.advance(state, self._may_recover(state, policy))
             case "rising" | "lowering" if self._health.disturbed and self._can_be_saved(state, policy, lifted):
                 state.recover("disturbed")
-            case "planting" if not (state.going_down or state.penalized):
+            case "planting" if not self._is_to_hold(state):
                 state.enter("standing")
             case "planting":
                 self._plant(state)
-            case "frozen" if state.going_down and motion.needs_support:
-                state.enter("standing")
             case "frozen" if state.going_down:
                 self._lower(state)
             case "rising" if (
@@ -97,7 +96,7 @@ class Transitions:
             ):
                 self._lower(state)
             case "rising" if state.going_down:
-                state.enter("lowering")
+                state.enter("lowering", from_low=not self._is_upright(state))
             case "rising" if lifted and self._lasted(state, motion.rise_s + motion.settle_s):
                 self._hang(state)
             case "rising" if self._lasted(state, motion.rise_s + motion.settle_s):
@@ -133,20 +132,22 @@ class Transitions:
         return policy.in_place_velocity is not None and self._may_recover(state, policy)
 
     def _can_be_saved(self, state: SupervisorState, policy: Policy, lifted: bool) -> bool:
+        return self._is_upright(state) and not (lifted or state.penalized) and self._may_recover(state, policy)
+
+    def _is_upright(self, state: SupervisorState) -> bool:
         if state.phase == "rising":
-            upright = self._lasted(state, (1 - UPRIGHT_SHARE) * self._motion.rise_s)
-        else:
-            upright = not self._lasted(state, UPRIGHT_SHARE * self._motion.lower_s)
-        return upright and not (lifted or state.penalized) and self._may_recover(state, policy)
+            return self._lasted(state, (1 - UPRIGHT_SHARE) * self._motion.rise_s)
+        return not (state.from_low or self._lasted(state, UPRIGHT_SHARE * self._motion.lower_s))
+
+    def _is_to_hold(self, state: SupervisorState) -> bool:
+        return state.going_down or (state.penalized and self._motion.stands_unaided)
 
     def _hold_when_steady(self, state: SupervisorState, policy: Policy) -> None:
         """Both take the policy away, which would drop a robot that is still recovering from a step or a push."""
-        motion = self._motion
-        if state.going_down and motion.needs_support:  # someone may yet lift it
-            if state.down_ticks >= self._ticks(DOWN_WITHIN_S - motion.lower_s - REST_S):
-                state.enter("lowering")
+        if state.going_down and self._needs_support:
+            self._lower(state)
             return
-        state.waited_ticks += motion.stands_unaided or state.going_down
+        state.waited_ticks += 1
         never_still = self._waited(state, FREEZE_AFTER_S if policy.steps_while_standing else MAX_UNSTEADY_S)
         late = self._is_late(state)
         steady = self._health.still or (never_still and self._body.planted())
@@ -162,13 +163,13 @@ class Transitions:
         state.waited_ticks = (state.waited_ticks + 1) * self._body.planted(RESTING_M_S)
         if self._body.topples and not self._is_late(state):
             state.enter("standing")
-        elif self._waited(state, PLANTED_S) or self._lasted(state, MAX_PLANTING_S):
+        elif self._waited(state, PLANTED_S) or self._lasted(state, MAX_PLANTING_S) or self._is_late(state, 0):
             self._take_over(state)
 
-    def _is_late(self, state: SupervisorState) -> bool:
-        """A robot that is to go down must be taken over now, whatever it is doing."""
+    def _is_late(self, state: SupervisorState, spare_s: float = MAX_PLANTING_S) -> bool:
+        """Whether a robot that is to go down must begin to within `spare_s`, whatever it is doing."""
         last_s = MAX_COMMITTED_S + FADE_S if self._skill_runs.lies_down else self._motion.lower_s + REST_S
-        return state.down_ticks >= self._ticks(DOWN_WITHIN_S - last_s - MAX_PLANTING_S)
+        return state.down_ticks >= self._ticks(DOWN_WITHIN_S - last_s - spare_s)
 
     def _take_over(self, state: SupervisorState) -> None:
         if state.going_down:
@@ -178,7 +179,9 @@ class Transitions:
             state.enter("frozen")
 
     def _lower(self, state: SupervisorState) -> None:
-        if not self._skill_runs.lie_down(state):
+        if self._needs_support and not self._is_late(state, 0):  # someone may yet lift it
+            state.enter("standing")
+        elif not self._skill_runs.lie_down(state):
             state.enter("lowering")
 
     def _in_place_left_s(self, state: SupervisorState) -> float:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gaitd.runtime.gateway.handle import GatewayHandle
 from gaitd.runtime.gateway.options import Options
+from gaitd.runtime.protocol.messages import LIE_DOWN
 from gaitd.runtime.robot import Robot
 
 if TYPE_CHECKING:
@@ -27,13 +28,17 @@ def start_daemon(
     """Returns when the daemon ends. `make_driver` is given the policy's period, and stands in for the robot's buses."""
     if dry_run:  # unpowered joints do not follow their targets, and must not be taken for frozen or unloaded
         robot = replace(robot, safety=replace(robot.safety, frozen_travel_rad=NEVER_RAD, min_foot_load=0))
+        robot = replace(robot, motion=replace(robot.motion, needs_support=False))
     with GatewayHandle(options) as gateway:
         from gaitd.drivers.assembly import build_driver
         from gaitd.runtime.control.controller import Controller
         from gaitd.runtime.daemon.lifecycle import run_daemon
         from gaitd.runtime.setup import load_setup
 
-        controller = Controller(load_setup(robot, policy, skills))
+        setup = load_setup(robot, policy, skills)
+        if dry_run:  # it would leave its corridor, so that every shutdown would be a fault
+            setup = replace(setup, skills={name: each for name, each in setup.skills.items() if name != LIE_DOWN})
+        controller = Controller(setup)
         period_s = controller.policy.period_s
         driver = make_driver(robot, period_s) if make_driver else build_driver(robot, period_s, dry_run=dry_run)
         run_daemon(controller, driver, gateway)

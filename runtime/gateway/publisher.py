@@ -37,6 +37,10 @@ class Publisher:
     def active(self) -> PolicyInfo:
         return self.intro.policies[self.latest.active]
 
+    @property
+    def gait(self) -> PolicyInfo:
+        return self.intro.policies[self.latest.gait]
+
     def state(self, tick: Tick, record: bytes, missed_ticks: int, ticket: int) -> State:
         self.latest = status = tick.status
         self._ticks, self._missed_ticks = tick.index + 1, missed_ticks
@@ -131,8 +135,8 @@ class Publisher:
             policy=self._names[status.gait],
             joints=list(self.setup.robot.joints),
             period_s=self.active.period_s,
-            velocity_ranges=list(intro.policies[status.gait].velocity_ranges),
-            usual_ranges=list(intro.policies[status.gait].usual_ranges),
+            velocity_ranges=list(self.gait.velocity_ranges),
+            usual_ranges=list(self.gait.usual_ranges),
             safe_state=intro.safe_state,
             recording=recording,
             recording_problem=recording_problem,
@@ -145,4 +149,5 @@ class Publisher:
             policies=self._names,
             channels=self.channels,
             feet=[*self.setup.robot.feet],
+            unfinished=status.unfinished,
         )

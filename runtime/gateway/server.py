@@ -193,7 +193,7 @@ class Gateway:
     def _pass_on(self, call: Call, publisher: Publisher, peer: bytes, respond: Respond, now_s: float) -> None:
         setup = publisher.setup
         if call.op == "pose" or call.op == "set":
-            values = checked(call.values, publisher.channels, publisher.intro.measured, publisher.active.joints)
+            values = checked(call.values, publisher.channels, publisher.intro.measured, publisher.gait.joints)
             self._writes.latest |= {name: (numbers, now_s) for name, numbers in values.items()}
             respond(None)
         elif call.op == "swap":

@@ -72,6 +72,7 @@ class Status(Struct, frozen=True):
     recovering: bool = False  # it walks in place because something disturbed it
     airborne: bool = False  # it holds still because its feet carry no load
     resumes: str | None = None  # while a skill runs: the gait that it took over from
+    unfinished: str | None = None  # the last skill, while it runs and if it was cut short
 
     @property
     def label(self) -> str:

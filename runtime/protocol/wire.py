@@ -90,6 +90,7 @@ class DaemonStatus(Struct):
     estimate: Estimated | None = None
     feet: list[str] = []
     usual_ranges: list[tuple[float, float]] = []
+    unfinished: str | None = None  # the last skill, while it runs and if it was cut short
 
 
 class Reply(Struct):

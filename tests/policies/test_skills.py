@@ -88,6 +88,8 @@ def test_a_skill_is_written_as_it_is_read(tmp_path):
         ([{"keyframes": BOW * 6, "abortable_s": 0.5}], {}, "could not be stopped"),
         ([{"keyframes": BOW, "corridor": [{"at_s": 1}, {"at_s": 0}]}], {}, "in order"),
         ([{"keyframes": BOW, "corridor": [{"at_s": 0, "roll_rad": [1, -1]}]}], {}, "lowest, highest"),
+        ([{"keyframes": BOW, "corridor": [{"at_s": 0, "pitch_rad": [-1, 1]}]}], {}, "go on after a fall"),
+        ([{"keyframes": BOW * 6, "then": "power_off", "abortable_s": 5, "corridor": [{"at_s": 0}]}], {}, "to 8 s"),
         ([{"keyframes": BOW}] * 2, {}, "start alike"),
         ([{"starts": "standing"}], {}, "takes 0 s"),
         ([], {"balance": {"knee": 1}}, "balance"),

@@ -1,25 +1,32 @@
 """Skills on simulated robots: through the controller, the recorder, the daemon and teleop."""
 
 import json
+import signal
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from gaitd.cli.main import main
+from gaitd.hil import assert_plays
 from gaitd.kernels.schema.errors import InputError, RunError
 from gaitd.policies.manifest_text import document
 from gaitd.runtime.client import Client
 from gaitd.runtime.control.controller import Controller
 from gaitd.runtime.protocol.messages import Request
 from gaitd.runtime.recording.testing import assert_replays
-from gaitd.runtime.robot import load_robot
+from gaitd.runtime.robot import SHIPPED, load_robot
 from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.lockstep import Lockstep
 from gaitd.teleop.commander import Commander
 from tests.support.daemon import daemon, quick_hexapod
+from tests.support.recordings import small_setup, small_sim, write
 from tests.support.waiting import wait_until
+from tests.support.walks import running as on_emulators
+from tests.support.walks import stand_once_fit
 
 WHOLE_BODIES = {"t1": "robots/booster_t1.xml", "k1": "published/bhuman/k1_whole_body.xml"}
+TO_REST = {"then": "power_off", "corridor": [{"at_s": 0}]}
 
 
 def wave(folder, joint="Left_Shoulder_Pitch", seconds=0.6, **move):
@@ -96,5 +103,57 @@ def test_a_client_waits_for_a_skill_and_teleop_starts_and_ends_one(tmp_path):
         assert client.status().reason == "stop requested"
         with Client(running.state_dir) as other, pytest.raises(RunError, match="wave did not finish: stop"):
             status = client.status
-            client.status = lambda: (status(), other.stop(wait=False))[0]
+            client.status = lambda: (other.stop(), status())[1]  # it has ended before the first look
             client.do("wave")
+
+
+def test_do_lie_down_waits_for_playdead_also_during_another_skill_and_a_free_joint_can_still_be_set(tmp_path):
+    (folder := tmp_path / "down").mkdir()
+    skills = {"wave": wave(tmp_path, seconds=5), "lie_down": wave(folder, seconds=0.1, **TO_REST)}
+    (robot := tmp_path / "brisk.toml").write_text('version = 1\nbase = "t1"\n[motion]\nrise_s = 1\n')
+    with daemon(tmp_path, robot, "--sim", *(f"--skill={name}={path}" for name, path in skills.items())) as running:
+        client = running.client
+        client.stand()
+        client.do("wave", wait=False)
+        client.set("Head_pitch", 0.1)
+        client.do("lie_down")
+        assert (client.status().mode, client.status().reason) == ("PlayDead", "lie_down finished")
+
+
+def test_a_recording_that_begins_during_a_skill_replays_exactly(tmp_path):
+    setup, ticks = load_setup("t1", skills={"lie_down": wave(tmp_path, **TO_REST)}), []
+    sim = Lockstep(setup, record=ticks.append)
+    assert sim.rise() and sim.lower()
+    first = next(tick.index for tick in ticks if tick.snapshot and tick.status.skill and tick.parameters != bytes(8))
+    assert_replays(write(tmp_path / "later.mcap", sim.controller.setup, ticks[first:]))
+
+
+def test_a_swap_cannot_turn_a_gait_into_a_skill_that_stand_would_play(tmp_path):
+    setup = load_setup("t1", skills={"other": load_robot("t1").policy, "wave": wave(tmp_path)})
+    with pytest.raises(InputError, match="other is a gait"):
+        setup.with_policy("other", wave(tmp_path))
+    with pytest.raises(InputError, match="wave is a skill"):
+        setup.with_policy("wave", setup.robot.policy)
+
+
+def test_a_dry_run_does_not_try_to_lie_down(tmp_path):
+    robot = load_robot(SHIPPED / "hardware/hexapod-dynamixel.toml")
+    motion = replace(robot.motion, rise_s=0.5, settle_s=0, lower_s=0.5, needs_support=True)
+    gates = [{"at_s": 0, "pitch_rad": [1, 2]}]
+    skill = wave(tmp_path, next(iter(robot.joints)), then="power_off", corridor=gates)
+    with on_emulators(replace(robot, motion=motion), tmp_path, "--dry-run", f"--skill=lie_down={skill}") as (_, gaitd):
+        stand_once_fit(gaitd.client)
+        gaitd.process.send_signal(signal.SIGTERM)
+        assert gaitd.process.wait(15) == 0
+
+
+def test_a_skill_that_was_stopped_plays_through_emulated_servos(tmp_path):
+    robot = replace(load_robot(SHIPPED / "hardware/hexapod-dynamixel.toml"), motion=small_setup("hexapod").robot.motion)
+    setup, ticks = load_setup(robot, "static", {"wave": wave(tmp_path, next(iter(robot.joints)))}), []
+    sim = small_sim(setup, ticks.append, noise=1)
+    assert sim.rise() and sim.do("wave") is None
+    sim.run(0.5)
+    assert sim.stop()
+    sim.run(0.8)
+    verdict = assert_plays(write(tmp_path / "wave.mcap", setup, ticks))
+    assert verdict.missed_ticks or not verdict.late_requests

@@ -127,7 +127,7 @@ def _send(client: Client, request: Request) -> None:
     if request.op == "walk":
         client.walk(*request.velocity, ball=request.ball)
     elif request.op == "do":
-        client.do(str(request.name))
+        client.do(str(request.name), wait=False)
     elif request.op in ("stand", "stop", "playdead"):
         getattr(client, request.op)(wait=False)
     else:

@@ -105,7 +105,7 @@ class Lockstep:
     def set(self, channel: str, *values: float) -> None:
         """Write a channel for the ticks that follow, until its maximum age. A refusal is an InputError."""
         controller = self.controller
-        driven = controller.describe()[self.status.active].joints
+        driven = controller.describe()[self.status.gait].joints
         for name, numbers in checked({channel: values}, controller.channels, self.driver.provides, driven).items():
             self._writes[name] = numbers, self.time_s
 

@@ -1,6 +1,7 @@
 """The supervisor with skills in its set. Their clocks are real, and the body is a dial."""
 
 import math
+import random
 
 import pytest
 from msgspec.structs import replace
@@ -268,3 +269,107 @@ def test_promise_10_a_push_hands_a_nearly_upright_robot_to_its_policy(phase, tic
     dials.wait(ticks)
     handled.wait(ticks, "penalize")
     assert (dials.push(), handled.push()) == (saved, False)
+
+
+@pytest.mark.parametrize(("risen_ticks", "saved"), [(10, False), (58, False), (59, True)])
+def test_promise_10_no_policy_takes_over_from_a_crouch_that_the_robot_never_left(risen_ticks, saved):
+    dials = Dials("rising")
+    dials.wait(risen_ticks)
+    assert (dials.wait(1, "playdead"), dials.push()) == ("lowering", saved)
+
+
+def test_promise_10_a_penalized_robot_takes_no_step_while_it_lies_down():
+    dials = Skilled("frozen")
+    assert (dials.wait(5, "playdead"), dials.push(), dials.state.phase) == ("skill", False, "skill")
+
+
+def test_a_robot_that_cannot_stand_unaided_is_not_frozen_after_a_push_or_a_lowering_that_was_called_off():
+    robot = replace(ROBOT, motion=replace(ROBOT.motion, stands_unaided=False))
+    pushed, called = Dials("standing", robot), Dials("standing", robot)
+    pushed.send("penalize")
+    assert pushed.push() and pushed.wait(1000) == "standing"
+    called.send("penalize")
+    called.health.still = False
+    assert (called.wait(260, "playdead"), called.wait(1, "stand"), called.wait(500)) == ("planting", *["standing"] * 2)
+
+
+def test_a_robot_that_needs_support_gets_it_from_any_held_pose_unless_it_can_lie_down():
+    robot = replace(ROBOT, motion=replace(ROBOT.motion, needs_support=True))
+    risen, planted, skilled = Dials("rising", robot), Dials("standing", robot), Skilled("standing", robot=robot)
+    risen.wait(RISE - 10)
+    planted.health.still = False
+    assert planted.wait(260, "penalize") == "planting"
+    assert [dials.wait(500, "playdead") for dials in (risen, planted)] == ["standing"] * 2
+    assert skilled.wait(60, "playdead") == "skill"
+
+
+def test_promise_13_a_gait_that_cannot_step_also_takes_a_standing_robot_back_from_a_skill_that_strays():
+    dials = running("dance", 10)
+    dials.policy.balances, dials.skills["dance"].astray = False, "a pitch of 30 degrees"
+    assert (dials.wait(2), dials.state.fault, dials.state.reason) == ("standing", None, "dance was disturbed")
+
+
+def test_promise_13_a_skill_that_waits_to_be_left_still_ends_on_time():
+    dials = running("dance", 480)
+    dials.body.planted = lambda *_: False
+    assert dials.ticks_left("stop") == 20
+
+
+def test_promise_13_a_stand_that_is_accepted_ends_a_lie_down():
+    dials = running("lie_down", 40)
+    dials.body.planted = lambda *_: False
+    assert (dials.send("stand"), dials.wait(500)) == (None, "standing")
+
+
+def test_stand_lets_any_skill_go_on_getting_up_but_not_against_a_penalty():
+    other, penalized = Skilled(posture="face_down"), Skilled(posture="face_up")
+    other.skills["dance"].moves = other.skills["get_up"].moves
+    other.do("dance")
+    assert other.wait(5, "stand") == "skill"
+    for op in ("stand", "penalize", "stand"):
+        penalized.send(op)
+    penalized.body.posture = "face_down"
+    assert penalized.wait(110) == "fading"
+
+
+@pytest.mark.parametrize(
+    ("op", "posture", "then"),
+    [
+        (None, "face_up", "skill"),
+        ("stop", "face_up", "dead"),
+        ("penalize", "face_up", "dead"),
+        (None, "standing", "dead"),
+    ],
+)
+def test_a_get_up_that_waits_for_the_makers_controller_is_dropped_on_request_or_if_the_body_moves(op, posture, then):
+    dials = Skilled(posture="face_up")
+    dials.send("stand")
+    dials.supervisor.await_motors()
+    dials.body.posture = posture
+    dials.send(op)
+    dials.supervisor.await_motors()
+    assert dials.state.phase == then
+
+
+def test_the_status_keeps_whether_the_last_skill_ran_to_its_end():
+    done, stopped = running("dance"), running("dance")
+    assert done.supervisor.status.unfinished == "dance"
+    done.ticks_left()
+    stopped.send("stop")
+    assert done.push() and [each.supervisor.status.unfinished for each in (done, stopped)] == [None, "dance"]
+    assert (stopped.do("other"), stopped.supervisor.status.unfinished) == (None, None)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_promise_7_power_goes_within_24_s_at_any_mix_of_pushes_lifts_and_toppling(seed):
+    rng = random.Random(seed)
+    for _ in range(25):
+        dials = Skilled(rng.choice(["rising", "walking", "frozen", "hanging"]))
+        dials.skills["lie_down"].moves = (move(8, then="power_off", abortable_s=2, corridor=ANY),)
+        dials.health.still, lifts, pushed_at = False, rng.choice([0, 0.05]), rng.randrange(370, 400)
+        dials.send("playdead")
+        for tick in range(1201):
+            dials.health.disturbed = tick >= pushed_at
+            dials.body.planted, dials.body.topples = lambda most_m_s=0.3: most_m_s >= 0.3, tick < pushed_at
+            dials.lift(dials.lifted != (rng.random() < lifts))
+        assert dials.state.phase == "dead"

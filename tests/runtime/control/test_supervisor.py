@@ -41,7 +41,7 @@ class Dials:
         route["finishing"] = [*route["stepping"], IN_PLACE]
         route["frozen"] = [*route["standing"], "penalize", 99]
         route["hanging"] = route["standing"]
-        route["lowering"] = ["stand", "playdead"]
+        route["lowering"] = ["stand", 70, "playdead"]
         for step in route.get(phase, []):
             self.send(step) if isinstance(step, str) else self.wait(step)
         if phase == "hanging":
