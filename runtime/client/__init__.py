@@ -95,7 +95,11 @@ class Client:
         if wait and name.casefold() in (LIE_DOWN, self.status().policies.get(LIE_DOWN, LIE_DOWN).casefold()):
             self.wait_for("PlayDead")
         elif wait:
-            last = self._wait_until(_runs_no_skill, "Standing", math.inf)
+            try:
+                last = self._wait_until(_runs_no_skill, "Standing", math.inf)
+            except KeyboardInterrupt:
+                self.stop(wait=False)
+                raise
             if last.unfinished:
                 raise RunError(f"{last.unfinished} did not finish: {last.reason}")
 

@@ -8,7 +8,7 @@ from gaitd.policies.policy import Policy
 from gaitd.policies.skills.skill import Skill
 from gaitd.runtime.control.phases import SupervisorState
 from gaitd.runtime.control.posture import Body
-from gaitd.runtime.protocol.messages import GET_UP, LIE_DOWN
+from gaitd.runtime.protocol.messages import LIE_DOWN
 
 MAX_MOVES = 3  # for one request
 MAX_LEAVING_S = 3.0  # waiting for both feet to be down, before the gait takes over regardless
@@ -19,6 +19,7 @@ class SkillRuns:
     def __init__(self, policies: Mapping[str, Policy], health: Health, body: Body) -> None:
         self.skills = {name: policy for name, policy in policies.items() if isinstance(policy, Skill)}
         self.lies_down = LIE_DOWN in self.skills
+        self._starts_lying = any(move.starts != "standing" for skill in self.skills.values() for move in skill.moves)
         self._health, self._body = health, body
 
     def move(self, state: SupervisorState) -> Move:
@@ -28,7 +29,7 @@ class SkillRuns:
         """In place of the health monitor, whose limit is for walking."""
         if state.phase == "skill":
             return self.skills[state.policy].has_corridor(state.move)
-        return state.phase == "fading" or (state.phase == "dead" and GET_UP in self.skills)
+        return state.phase == "fading" or (state.phase == "dead" and self._starts_lying)
 
     def start(self, state: SupervisorState, name: str) -> str | None:
         """Returns why it cannot."""

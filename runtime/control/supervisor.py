@@ -14,6 +14,7 @@ from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, LEASE_S, LIE_DOWN, 
 from gaitd.runtime.robot import Robot
 
 PENALIZED = "the robot is penalized. Send unpenalize first"
+LYING = f"not fit to stand: the robot lies, and has no {GET_UP} skill. Set it upright"
 
 
 class Supervisor:
@@ -108,8 +109,8 @@ class Supervisor:
             return f"fault: {state.fault}. Clear the cause, then send reset"
         if state.phase == "dead" and self._health.response:
             return f"not fit to stand: {self._describe(self._health.cause)}"
-        if state.phase == "dead" and self._body.posture != "standing" and GET_UP in self.skill_runs.skills:
-            return self._start(GET_UP)
+        if state.phase == "dead" and self._body.posture != "standing":
+            return self._start(GET_UP) if GET_UP in self.skill_runs.skills else LYING
         move = self.skill_runs.move(state) if state.phase == "skill" else None
         if state.phase == "fading" or (move and move.then == "power_off" and not self.skill_runs.can_abort(state)):
             return "the robot is too far down to turn back. Wait for PlayDead"

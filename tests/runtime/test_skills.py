@@ -1,6 +1,7 @@
 """Skills on simulated robots: through the controller, the recorder, the daemon and teleop."""
 
 import json
+import os
 import signal
 
 import numpy as np
@@ -19,6 +20,8 @@ from gaitd.runtime.robot import SHIPPED, load_robot
 from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.lockstep import Lockstep
 from gaitd.teleop.commander import Commander
+from gaitd.teleop.driving import drive
+from gaitd.teleop.keyboard import Keyboard
 from tests.support.daemon import daemon, quick_hexapod
 from tests.support.recordings import small_setup, small_sim, write
 from tests.support.waiting import wait_until
@@ -105,6 +108,22 @@ def test_a_client_waits_for_a_skill_and_teleop_starts_and_ends_one(tmp_path):
             status = client.status
             client.status = lambda: (other.stop(), status())[1]  # it has ended before the first look
             client.do("wave")
+
+
+def test_a_skill_is_stopped_by_ctrl_c_and_when_the_teleop_that_started_it_loses_its_terminal(tmp_path, monkeypatch):
+    skill = wave(tmp_path, next(iter(load_robot("hexapod").joints)), seconds=60)
+    with daemon(tmp_path, quick_hexapod(tmp_path), "--sim", f"--skill=wave={skill}") as running:
+        client, (keys, typed) = running.client, os.pipe()
+        client.stand()
+        os.write(typed, b"2")
+        os.close(typed)
+        with os.fdopen(keys), pytest.raises(RunError, match="terminal is gone"):
+            drive(Commander(client), {keys: Keyboard()})
+        assert (client.status().transition, client.status().unfinished) == (None, "wave")
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(client, "_wait_until", lambda *_: signal.default_int_handler(signal.SIGINT, None))
+            client.do("wave")
+        assert client.status().transition is None
 
 
 def test_do_lie_down_waits_for_playdead_also_during_another_skill_and_a_free_joint_can_still_be_set(tmp_path):

@@ -9,7 +9,7 @@ FAST, SLOW = [(-1, 2), (-1, 1), (-2, 2)], [(-0.16, 0.16), (-0.16, 0.16), (-0.4, 
 
 
 def asked(ranges, direction, *actions):
-    status = SimpleNamespace(velocity_ranges=ranges, policies={})
+    status = SimpleNamespace(velocity_ranges=ranges, policies={}, transition=None)
     commander = Commander(SimpleNamespace(status=lambda: status, walk=lambda *_: None))
     for action in actions:
         commander.act(action)

@@ -77,7 +77,7 @@ def _watch_skills(sim: Lockstep) -> list[str]:
     def watch(sim: Lockstep) -> None:
         nonlocal running
         status = sim.status
-        if running and not status.resumes and status.reason == f"{running} finished":
+        if running and not status.unfinished:
             done.append(running)
         running = status.skill if status.resumes else None
 

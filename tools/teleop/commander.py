@@ -15,7 +15,7 @@ class Commander:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._sent_s = -RENEW_S
-        self._refused = False
+        self._refused = self._plays = False
         self.status = client.status()
         self.speed_tenths = FIRST_SPEED_TENTHS
         self.velocity: Vector | None = None  # while it asks for a walk
@@ -53,19 +53,30 @@ class Commander:
         if direction is not None and not self._refused:
             self._walk(direction)
         self.status = self._client.status()
+        self._plays &= self.status.transition == "skill"
 
     def let_go(self) -> None:
         walking, self.velocity, self._refused = self.velocity is not None, None, False
         if walking:
-            try:
-                self._client.stop(wait=False)
-            except RefusedError as error:  # the lease ends the walk all the same
-                self.refusal = str(error)
+            self._stop()
+
+    def leave(self) -> None:
+        """A skill has no lease, and would go on with nobody at the emergency stop."""
+        self.let_go()
+        if self._plays:
+            self._stop()
+
+    def _stop(self) -> None:
+        try:
+            self._client.stop(wait=False)
+        except RefusedError as error:  # the lease ends a walk all the same
+            self.refusal = str(error)
 
     def _do(self, name: str) -> None:
         """A second press ends a skill, or goes back from a gait."""
         if self.status.skill != name:
             self._client.do(name, wait=False)
+            self._plays = True
         elif self.status.transition:
             self._client.stop(wait=False)
         else:

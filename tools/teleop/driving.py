@@ -15,7 +15,7 @@ Source = Keyboard | Gamepad
 
 
 def drive(commander: Commander, sources: Mapping[int, Source]) -> None:
-    """Until one of `sources`, which are by file descriptor, quits. However this ends, so does the walk."""
+    """Until one of `sources`, which are by file descriptor, quits. However this ends, so does its walk or skill."""
     try:
         while True:
             for action in _actions(sources):
@@ -25,7 +25,7 @@ def drive(commander: Commander, sources: Mapping[int, Source]) -> None:
             now_s = time.monotonic()
             commander.steer(next(filter(None, (source.direction(now_s) for source in sources.values())), None), now_s)
     finally:
-        commander.let_go()
+        commander.leave()
 
 
 def _actions(sources: Mapping[int, Source]) -> list[Action]:

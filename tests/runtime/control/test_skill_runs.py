@@ -373,3 +373,10 @@ def test_promise_7_power_goes_within_24_s_at_any_mix_of_pushes_lifts_and_topplin
             dials.body.planted, dials.body.topples = lambda most_m_s=0.3: most_m_s >= 0.3, tick < pushed_at
             dials.lift(dials.lifted != (rng.random() < lifts))
         assert dials.state.phase == "dead"
+
+
+def test_a_skill_of_any_name_may_start_lying_and_stand_is_still_refused_there():
+    dials = Dials(kip_up=Dial(move(5, starts="face_up", corridor=ANY)))
+    dials.body.posture = "face_up"
+    assert dials.supervisor.skill_runs.judges_tilt(dials.state)
+    assert "has no get_up" in dials.send("stand") and dials.state.phase == "dead"
