@@ -48,6 +48,7 @@ class Settings(Section, frozen=True, kw_only=True):
     term_scales: dict[str, float] | None = None
     max_torque_nm: PerJoint | None = None
     max_speed_rad_s: PerJoint | None = None
+    lie_down: bool | None = None
 
 
 class Preset(Section, frozen=True, kw_only=True):

@@ -29,7 +29,7 @@ class Keyframes:
         self._balance, self._robots = balance, np.arange(len(motions))
 
     def start_from(self, pose_rad: Floats, quat_wxyz: Floats) -> None:
-        self.table[:, 0, :-2], self.table[:, 0, -2] = pose_rad, attitude_rad(quat_wxyz)[0]
+        self.table[:, 0, :-2], self.table[:, 0, -2] = pose_rad, attitude_rad(quat_wxyz)[0] * self.table[:, 0, -1]
 
     def targets_rad(self, time_s: float, quat_wxyz: Floats, gyro_body_rad_s: Floats) -> Floats:
         """Each robot stays in its last pose once its time is up."""
@@ -38,7 +38,8 @@ class Keyframes:
         progress = np.minimum((time_s - times_s[robots, last]) / (times_s[robots, last + 1] - times_s[robots, last]), 1)
         before, after = self.table[robots, last], self.table[robots, last + 1]
         now = before + (progress * progress * (3 - 2 * progress))[:, None] * (after - before)
-        error_rad = attitude_rad(quat_wxyz)[0] + LOOK_AHEAD_S * gyro_body_rad_s[..., 1] - now[:, -2]
+        pitch_rad = now[:, -2] / np.maximum(now[:, -1], 1e-9)  # next to a keyframe with none, the other's holds
+        error_rad = attitude_rad(quat_wxyz)[0] + LOOK_AHEAD_S * gyro_body_rad_s[..., 1] - pitch_rad
         correction_rad = now[:, -1] * np.clip(error_rad, -MAX_ERROR_RAD, MAX_ERROR_RAD)
         targets_rad: Floats = now[:, :-2] + correction_rad[:, None] * self._balance
         return targets_rad

@@ -5,7 +5,7 @@ import math
 from gaitd.kernels.control.state import RobotState
 from gaitd.kernels.estimation.estimate import Estimate
 from gaitd.policies.moves import Posture
-from gaitd.policies.skills.keyframes import attitude_rad
+from gaitd.policies.skills.keyframes import Floats, attitude_rad
 
 UPSIDE_DOWN_RAD = 2.4
 AT_REST_RAD_S = 0.5
@@ -14,20 +14,28 @@ PLANTED_M_S = 0.3
 TOPPLING_RAD, TOPPLING_M_S = 0.18, 0.45
 
 
+def posture_of(quat_wxyz: Floats, max_tilt_rad: float) -> Posture | None:
+    pitch_rad, roll_rad = map(float, attitude_rad(quat_wxyz))
+    if _tilt_rad(quat_wxyz) <= max_tilt_rad:
+        return "standing"
+    if _tilt_rad(quat_wxyz) > UPSIDE_DOWN_RAD:
+        return None
+    if abs(math.tan(roll_rad)) > abs(math.sin(pitch_rad)):
+        return "right_side" if roll_rad > 0 else "left_side"
+    return "face_down" if pitch_rad > 0 else "face_up"
+
+
+def _tilt_rad(quat_wxyz: Floats) -> float:
+    return 2 * math.asin(min(math.hypot(*quat_wxyz[1:3]), 1))
+
+
 class Body:
     def __init__(self, state: RobotState, estimate: Estimate | None, max_tilt_rad: float) -> None:
         self._state, self._estimate, self._max_tilt_rad = state, estimate, max_tilt_rad
 
     @property
     def posture(self) -> Posture | None:
-        pitch_rad, roll_rad = map(float, attitude_rad(self._state.quat_wxyz))
-        if self._tilt_rad <= self._max_tilt_rad:
-            return "standing"
-        if self._tilt_rad > UPSIDE_DOWN_RAD:
-            return None
-        if abs(math.tan(roll_rad)) > abs(math.sin(pitch_rad)):
-            return "right_side" if roll_rad > 0 else "left_side"
-        return "face_down" if pitch_rad > 0 else "face_up"
+        return posture_of(self._state.quat_wxyz, self._max_tilt_rad)
 
     @property
     def at_rest(self) -> bool:
@@ -44,11 +52,7 @@ class Body:
     @property
     def topples(self) -> bool:
         """From a held pose: it leans or moves too much to rock back onto both feet."""
-        return self._tilt_rad > TOPPLING_RAD or self._speed_m_s > TOPPLING_M_S
-
-    @property
-    def _tilt_rad(self) -> float:
-        return 2 * math.asin(min(math.hypot(*self._state.quat_wxyz[1:3]), 1))
+        return _tilt_rad(self._state.quat_wxyz) > TOPPLING_RAD or self._speed_m_s > TOPPLING_M_S
 
     @property
     def _speed_m_s(self) -> float:

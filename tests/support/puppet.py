@@ -6,10 +6,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from gaitd.runtime.control.controller import Controller
 from gaitd.runtime.protocol.messages import Request
-from gaitd.runtime.robot import parse_robot
+from gaitd.runtime.robot import load_robot, parse_robot
 from gaitd.runtime.setup import load_setup
 from tests.support import graphs
 
@@ -19,8 +20,10 @@ BRISK = "[motion]\nrise_s = 0.5\nsettle_s = 0.1\nwalk_in_place_s = 0.4\nlower_s 
 
 @functools.cache
 def brisk_setup(name="t1", network=None, extra=""):
-    """A shipped robot with short transitions. A humanoid gets a random network unless it is given one."""
+    """A shipped robot with short transitions, and so without its own skills. A humanoid's network may be random."""
     robot = parse_robot(f'version = 1\nbase = "{name}"\n{extra}\n{BRISK}', Path("brisk.toml"))
+    own = load_robot(name).skills
+    robot = replace(robot, skills={key: skill for key, skill in robot.skills.items() if skill != own.get(key)})
     if name == "hexapod" and network is None:
         return load_setup(robot, "static")
     with tempfile.TemporaryDirectory() as folder:

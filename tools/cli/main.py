@@ -36,10 +36,12 @@ COMMANDS = {
     "export": "convert a recording to CSV, NPZ or MCAP",
     "collect": "store training episodes from daemons or recordings",
     "train": "train a gait",
+    "search": "find keyframes that lay a biped down or get it up",
     "eval": "score a gait in simulation",
 }
 EXTRA_OF_MODULE = {
     "mujoco": "sim",
+    "cmaes": "sim",
     "viser": "view",
     "trimesh": "view",
     "websockets": "view",

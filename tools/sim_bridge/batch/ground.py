@@ -15,9 +15,9 @@ GROUP = 5  # of geoms, for rays to see the ground alone
 LEVEL = (1.0, 0.0, 0.0, 0.0)
 
 
-def with_movable_ground(spec: mujoco.MjSpec) -> mujoco.MjModel:
+def with_movable_ground(spec: mujoco.MjSpec, boxes: int = MAX_BOXES) -> mujoco.MjModel:
     spec = spec.copy()
-    for index in range(MAX_BOXES):
+    for index in range(boxes):
         spec.worldbody.add_geom(
             name=f"terrain_{index}",
             type=mujoco.mjtGeom.mjGEOM_BOX,
@@ -37,7 +37,7 @@ class Ground:
     def __init__(self, batch: Batch) -> None:
         self._batch, model = batch, batch.model
         self._floor = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE)[0]
-        self._boxes = [model.geom(f"terrain_{index}").id for index in range(MAX_BOXES)]
+        self._boxes = [geom for geom in range(model.body_geomnum[0]) if model.geom(geom).name.startswith("terrain_")]
         # The world's nodes in the tree of bounds come first. This says which geoms lie under each.
         self._under = np.zeros((model.body_bvhnum[0], model.body_geomnum[0]), bool)
         for node in reversed(range(len(self._under))):

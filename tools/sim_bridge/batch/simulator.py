@@ -2,7 +2,7 @@
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
+from mujoco.batch import MODEL_FIELDS, Batch
 from numpy.typing import NDArray
 
 from gaitd.kernels.control.limiter import Limiter
@@ -89,6 +89,12 @@ class BatchSim:
         self.qpos[ids[:, None], self.readout.qpos_index] = self._old_targets_rad[ids] = pose_rad
         self._sent.data[ids] = 0  # unpowered, so that the limiter starts from the measured pose
         self.place(ids)
+
+    def copy_robots(self, sources: Rows) -> None:
+        """Give each row the body, ground and sensors of its source, so that different motions meet the same ones."""
+        fields = [self.batch.expand(name) for name in MODEL_FIELDS if self.batch.expanded(name) is not None]
+        for values in (*fields, self.delay_s, self.traits, self._noise, self._bias, self.ground.is_flat):
+            values[:] = values[sources]
 
     def place(self, ids: Rows) -> None:
         """Bring what is bound from `batch` up to date, after a change to `qpos`."""

@@ -69,7 +69,7 @@ def build_body(robot: Robot, model_path: Path | None = None) -> Body:
     model = spec.compile()
     legs, signs = find_legs(robot, model, where)
     joints = [name for leg in legs for name in leg.joints]
-    data = _posed(model, {name: joint.rise_rad for name, joint in robot.joints.items()})
+    data = posed(model, {name: joint.rise_rad for name, joint in robot.joints.items()})
     half_size_m = np.mean([np.ptp(leg.sole_m[:, :2], axis=0) / 2 for leg in legs], axis=0)
 
     arms = [spec.geoms[geom] for geom in _geoms_beside_legs(model, data, legs)]
@@ -84,7 +84,7 @@ def build_body(robot: Robot, model_path: Path | None = None) -> Body:
         geom.name, geom.conaffinity = f"arm_{index}", sum(_collision_bits(0, len(legs)))
         geom.margin = NEAR * legs[0].length_m
         _count_contacts(spec, mujoco.mjtObj.mjOBJ_GEOM, geom.name)
-    _fuse(spec, model, data, [name for name in robot.joints if name not in joints])
+    fuse(spec, model, data, [name for name in robot.joints if name not in joints])
     add_grip(spec, torso_of(spec, spec.actuators[0].target))
     spec.option.timestep = TIMESTEP_S
     spec.option.tolerance = 1e-4
@@ -107,11 +107,11 @@ def build_body(robot: Robot, model_path: Path | None = None) -> Body:
         sole_half_size_m=half_size_m,
         sole_radius_m=legs[0].radius_m,
         leg_length_m=legs[0].length_m,
-        feet_m=_posed(model, dict(zip(joints, offsets, strict=True))).site_xpos[soles],
+        feet_m=posed(model, dict(zip(joints, offsets, strict=True))).site_xpos[soles],
     )
 
 
-def _posed(model: mujoco.MjModel, angles_rad: dict[str, float]) -> mujoco.MjData:
+def posed(model: mujoco.MjModel, angles_rad: dict[str, float]) -> mujoco.MjData:
     """With the torso upright at the origin."""
     data, readout = mujoco.MjData(model), Readout(model)
     data.qpos[readout.torso_qpos] = (0, 0, 0, 1, 0, 0, 0)
@@ -187,7 +187,7 @@ def _add_sole_and_bones(spec: mujoco.MjSpec, data: mujoco.MjData, leg: Leg, inde
             bone.fromto, bone.contype, bone.conaffinity = local(np.array(ends_m), body).ravel(), own, others
 
 
-def _fuse(spec: mujoco.MjSpec, model: mujoco.MjModel, data: mujoco.MjData, motors: list[str]) -> None:
+def fuse(spec: mujoco.MjSpec, model: mujoco.MjModel, data: mujoco.MjData, motors: list[str]) -> None:
     """Remove these motors' joints, leaving their bodies as they are posed in `data`."""
     for name in motors:
         joint = spec.joint(spec.actuator(name).target)

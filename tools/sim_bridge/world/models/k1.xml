@@ -19,7 +19,7 @@
     <body name="torso" pos="0 0 0.555">
       <freejoint/>
       <inertial mass="6.5" pos="-0.004 0 0.066" diaginertia="0.096 0.09 0.02"/>
-      <geom class="solid" type="box" size="0.068 0.08 0.095" pos="0.003 0 0.095"/>
+      <geom class="solid" type="box" size="0.068 0.085 0.115" pos="0.003 0 0.1"/>
       <geom class="dark" type="cylinder" size="0.044 0.04" pos="0 0 -0.02"/>
       <geom class="solid" type="capsule" size="0.05" fromto="0 -0.028 -0.07 0 0.028 -0.07"/>
       <geom class="accent" type="ellipsoid" size="0.007 0.028 0.01" pos="0.071 0 0.155"/>
@@ -37,7 +37,7 @@
       <body name="left_shoulder" pos="0 0.077 0.1845">
         <inertial mass="0.5" pos="-0.003 0.062 -0.012" diaginertia="0.0022 0.0003 0.0022"/>
         <joint name="ALeft_Shoulder_Pitch" axis="0 1 0" range="-3.26 1.17" armature="0.001"/>
-        <geom class="accent" size="0.042" pos="0 0.058 -0.01"/>
+        <geom class="accent" contype="1" size="0.037" pos="0 0.066 -0.012"/>
         <body name="left_arm_root" pos="0.0025 0.068 -0.0135">
           <inertial mass="0.09" pos="0.017 0.018 0" diaginertia="9e-5 7e-5 1.1e-4"/>
           <joint name="Left_Shoulder_Roll" axis="1 0 0" range="-1.69 1.52" armature="0.001"/>
@@ -58,7 +58,7 @@
       <body name="right_shoulder" pos="0 -0.077 0.1845">
         <inertial mass="0.5" pos="-0.003 -0.062 -0.012" diaginertia="0.0022 0.0003 0.0022"/>
         <joint name="ARight_Shoulder_Pitch" axis="0 1 0" range="-3.26 1.17" armature="0.001"/>
-        <geom class="accent" size="0.042" pos="0 -0.058 -0.01"/>
+        <geom class="accent" contype="1" size="0.037" pos="0 -0.066 -0.012"/>
         <body name="right_arm_root" pos="0.0025 -0.068 -0.0135">
           <inertial mass="0.09" pos="0.017 -0.018 0" diaginertia="9e-5 7e-5 1.1e-4"/>
           <joint name="Right_Shoulder_Roll" axis="1 0 0" range="-1.52 1.69" armature="0.001"/>
@@ -92,7 +92,7 @@
               <joint name="Left_Knee_Pitch" axis="0 1 0" range="0 2.23" armature="0.096"/>
               <geom class="motor" contype="1" size="0.042" fromto="0 -0.038 0 0 0.038 0"/>
               <geom class="accent" type="cylinder" size="0.023" fromto="0 -0.042 0 0 0.042 0"/>
-              <geom class="solid" type="box" size="0.044 0.036 0.065" pos="0.006 0 -0.075"/>
+              <geom class="solid" type="box" size="0.044 0.036 0.075" pos="0.006 0 -0.085"/>
               <geom class="dark" type="capsule" size="0.019" fromto="0 0 -0.14 0 0 -0.24"/>
               <body name="left_ankle" pos="0 0 -0.245">
                 <inertial mass="0.04" pos="0 0 0" diaginertia="3e-6 3e-6 3e-6"/>
@@ -124,7 +124,7 @@
               <joint name="Right_Knee_Pitch" axis="0 1 0" range="0 2.23" armature="0.096"/>
               <geom class="motor" contype="1" size="0.042" fromto="0 0.038 0 0 -0.038 0"/>
               <geom class="accent" type="cylinder" size="0.023" fromto="0 0.042 0 0 -0.042 0"/>
-              <geom class="solid" type="box" size="0.044 0.036 0.065" pos="0.006 0 -0.075"/>
+              <geom class="solid" type="box" size="0.044 0.036 0.075" pos="0.006 0 -0.085"/>
               <geom class="dark" type="capsule" size="0.019" fromto="0 0 -0.14 0 0 -0.24"/>
               <body name="right_ankle" pos="0 0 -0.245">
                 <inertial mass="0.04" pos="0 0 0" diaginertia="3e-6 3e-6 3e-6"/>

@@ -21,7 +21,7 @@
       <inertial mass="1.05" pos="-0.004 0 0.128" diaginertia="0.0031 0.0029 0.0016"/>
       <geom class="solid" type="ellipsoid" size="0.056 0.074 0.078" pos="0 0 0.138"/>
       <geom class="dark" type="cylinder" size="0.034 0.03" pos="0 0 0.06"/>
-      <geom class="solid" type="ellipsoid" size="0.04 0.052 0.032" pos="0 0 0.024"/>
+      <geom type="ellipsoid" size="0.04 0.052 0.032" pos="0 0 0.024"/>
       <geom class="accent" type="ellipsoid" size="0.006 0.012 0.012" pos="0.052 0 0.155"/>
       <body name="neck" pos="0 0 0.2115">
         <inertial mass="0.078" pos="0 0 -0.027" diaginertia="1.6e-5 1.7e-5 6e-6"/>
@@ -55,7 +55,7 @@
               <body name="left_wrist" pos="0.056 0 0">
                 <inertial mass="0.175" pos="0.033 0 0.003" diaginertia="7e-5 1.4e-4 1.3e-4"/>
                 <joint name="LWristYaw" axis="1 0 0" range="-1.824 1.824"/>
-                <geom class="dark" type="ellipsoid" size="0.02 0.018 0.012" pos="0.048 0 0"/>
+                <geom class="dark" contype="1" size="0.018" pos="0.052 0 0"/>
                 <body name="left_fingers" pos="0.058 0 0">
                   <inertial mass="0.01" pos="0.01 0 0" diaginertia="1e-6 1e-6 1e-6"/>
                   <joint name="LHand" axis="0 -1 0" range="0 1"/>
@@ -85,7 +85,7 @@
               <body name="right_wrist" pos="0.056 0 0">
                 <inertial mass="0.175" pos="0.033 0 0.003" diaginertia="7e-5 1.4e-4 1.3e-4"/>
                 <joint name="RWristYaw" axis="1 0 0" range="-1.824 1.824"/>
-                <geom class="dark" type="ellipsoid" size="0.02 0.018 0.012" pos="0.048 0 0"/>
+                <geom class="dark" contype="1" size="0.018" pos="0.052 0 0"/>
                 <body name="right_fingers" pos="0.058 0 0">
                   <inertial mass="0.01" pos="0.01 0 0" diaginertia="1e-6 1e-6 1e-6"/>
                   <joint name="RHand" axis="0 -1 0" range="0 1"/>
@@ -102,7 +102,7 @@
         <body name="left_hip">
           <inertial mass="0.141" pos="-0.015 0 -0.005" diaginertia="2.4e-5 6.1e-5 5.4e-5"/>
           <joint name="LHipRoll" axis="1 0 0" range="-0.379 0.79"/>
-          <geom class="dark" size="0.032"/>
+          <geom class="dark" contype="1" size="0.032"/>
           <body name="left_thigh">
             <inertial mass="0.39" pos="0.001 0.002 -0.054" diaginertia="5.1e-4 4.7e-4 3e-4"/>
             <joint name="LHipPitch" axis="0 1 0" range="-1.623 0.484"/>
@@ -134,7 +134,7 @@
         <body name="right_hip">
           <inertial mass="0.141" pos="-0.015 0 -0.005" diaginertia="2.4e-5 6.1e-5 5.4e-5"/>
           <joint name="RHipRoll" axis="1 0 0" range="-0.79 0.379"/>
-          <geom class="dark" size="0.032"/>
+          <geom class="dark" contype="1" size="0.032"/>
           <body name="right_thigh">
             <inertial mass="0.39" pos="0.001 -0.002 -0.054" diaginertia="5.1e-4 4.7e-4 3e-4"/>
             <joint name="RHipPitch" axis="0 1 0" range="-1.623 0.484"/>

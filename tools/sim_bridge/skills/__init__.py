@@ -1,0 +1,1 @@
+"""Find keyframes that lay a biped down or get it up."""
