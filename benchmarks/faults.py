@@ -94,7 +94,7 @@ def faulty_run(name: str, run: Run, skill: str | None = None) -> Result:
         if reacted and not reaction:
             reaction = run.age + 1 - (run.age if began is None else began)
         if status.mode == "PlayDead" or (
-            run.age > sim.ticks_in(8) and fault.response != "lower" and not status.resumes
+            run.age > sim.ticks_in(8) and fault.response != "lower" and not status.transition
         ):
             break
     sim.before_step.pop()

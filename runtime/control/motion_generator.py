@@ -77,6 +77,8 @@ class MotionGenerator:
         if isinstance(self._policy, Skill):
             self._policy.reset(state.move)
             self._origin.data[:] = self._sent.data
+            if not self._sent.powered:
+                self._origin.pos_rad = self._ports.state.joint_pos_rad
         elif state.phase in GAIT_IN:
             self._policy.reset()
             self._origin.data[:] = self._sent.data

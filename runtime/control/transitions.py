@@ -20,6 +20,7 @@ REST_S = 0.3  # in the lowered pose, before power goes off
 MAX_PLANTING_S = 3.0  # in the rise pose, for a robot that was taken over in motion to come to rest
 PLANTED_S, RESTING_M_S = 0.4, 0.08
 FADE_S = 1.5  # for the gains to go to nothing
+RISEN_SHARE = 0.85
 UPRIGHT_SHARE = 0.4  # of a rise or a lowering, in which the legs are straight enough for the policy to take over
 # Both are from the request, and keep a shutdown within the service's stop timeout.
 RECOVER_UNTIL_S = 8.0
@@ -91,16 +92,8 @@ class Transitions:
                 self._plant(state)
             case "frozen" if state.going_down:
                 self._lower(state)
-            case "rising" if (
-                state.going_down and not lifted and self._lasted(state, motion.rise_s + motion.settle_s / 2)
-            ):
-                self._lower(state)
-            case "rising" if state.going_down:
-                state.enter("lowering", from_low=not self._is_upright(state))
-            case "rising" if lifted and self._lasted(state, motion.rise_s + motion.settle_s):
-                self._hang(state)
-            case "rising" if self._lasted(state, motion.rise_s + motion.settle_s):
-                state.enter("standing")
+            case "rising":
+                self._rise(state, lifted)
             case "frozen" if not state.penalized:
                 state.reason = "unpenalized"
                 state.enter("standing")
@@ -108,6 +101,21 @@ class Transitions:
                 state.power_down()
             case "fading" if self._lasted(state, FADE_S):
                 state.power_down()
+
+    def _rise(self, state: SupervisorState, lifted: bool) -> None:
+        motion = self._motion
+        # Whoever holds it may be letting go by then, and it would collapse from a crouch.
+        nearly_up = self._lasted(state, RISEN_SHARE * motion.rise_s)
+        if state.going_down and not (nearly_up and (self._skill_runs.lies_down or self._needs_support)):
+            state.enter("lowering", from_low=not self._is_upright(state))
+        elif not self._lasted(state, motion.rise_s + motion.settle_s):
+            return
+        elif lifted:
+            self._hang(state)
+        elif state.going_down:
+            self._lower(state)
+        else:
+            state.enter("standing")
 
     def _hang(self, state: SupervisorState) -> None:
         if state.lease_s:

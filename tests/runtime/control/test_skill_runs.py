@@ -208,7 +208,9 @@ def test_a_lift_ends_only_a_skill_that_stays_on_its_feet():
 
 def test_a_robot_that_has_risen_or_is_frozen_lies_down_and_one_that_has_not_goes_back():
     frozen, risen, rising = Skilled("frozen"), Skilled("rising"), Skilled("rising")
-    risen.wait(RISE - 10)
+    risen.wait(84)
+    assert risen.wait(45, "playdead") == "rising"
+    rising.wait(83)
     assert [dials.wait(1, "playdead") for dials in (frozen, risen, rising)] == ["skill", "skill", "lowering"]
 
 
@@ -296,7 +298,8 @@ def test_a_robot_that_cannot_stand_unaided_is_not_frozen_after_a_push_or_a_lower
 def test_a_robot_that_needs_support_gets_it_from_any_held_pose_unless_it_can_lie_down():
     robot = replace(ROBOT, motion=replace(ROBOT.motion, needs_support=True))
     risen, planted, skilled = Dials("rising", robot), Dials("standing", robot), Skilled("standing", robot=robot)
-    risen.wait(RISE - 10)
+    risen.wait(84)
+    assert risen.wait(45, "playdead") == "rising"
     planted.health.still = False
     assert planted.wait(260, "penalize") == "planting"
     assert [dials.wait(500, "playdead") for dials in (risen, planted)] == ["standing"] * 2
