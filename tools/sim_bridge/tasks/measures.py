@@ -45,6 +45,7 @@ class Measures:
         self.mean_error = np.zeros((size, 3))
         self.outputs = np.zeros((3, size, len(body.joints) + 1))  # the newest first
         self.hanging = np.zeros(size, bool)
+        self.hindered = np.zeros(size, bool)  # by a push or an obstacle
         self.joint_pos_rad = sim.joint_pos_rad
         self._ground_m = np.zeros((size, feet, 3))  # its height under each heel and toe, and ahead
         self.ground_normal = np.zeros((size, feet, 3))
@@ -89,7 +90,6 @@ class Measures:
         self.mean_error += (self.error - self.mean_error) * (sim.period_s / MEAN_OVER_S)
 
         standing = intent.gait == Gait.STAND
-        self.recovering = recovering
         self.at_ease = standing & ~recovering
         self.in_step = ~(self.hanging | hinted | (standing & recovering))  # the others may step as they like
         share = np.interp(self.command[:, :1] / self.usual_m_s, (1, 2), (layout.SWING_SHARE, layout.RUNNING_SHARE))

@@ -41,7 +41,7 @@ def alive(now: Measures) -> ArrayLike:
 
 def mean_error(now: Measures) -> ArrayLike:
     """It has slope however far off the robot is, and its cusp pays for the last centimetre a second."""
-    return np.abs(now.mean_error) @ np.ones(3) * np.where(now.recovering, 0.4, 1.0)
+    return np.abs(now.mean_error) @ np.ones(3) * np.where(now.hindered, 0.4, 1.0)
 
 
 def velocity_error(now: Measures) -> ArrayLike:
@@ -49,7 +49,7 @@ def velocity_error(now: Measures) -> ArrayLike:
 
 
 def precision(now: Measures) -> ArrayLike:
-    return np.exp(-np.abs(now.mean_error) / 0.08) @ np.ones(3)
+    return np.exp(-np.abs(now.mean_error) / np.where(now.hindered, 0.2, 0.08)[:, None]) @ np.ones(3)
 
 
 def rhythm(now: Measures) -> ArrayLike:

@@ -21,6 +21,7 @@ class Task(Protocol):
     sim: BatchSim
     observation: Singles  # the network's input
     situation: Rows  # a small number for each robot. Rewards are about as noisy wherever it is the same
+    settled: float  # from 0 to 1 over the end of a run. The trainer sets it
     truth: Floats  # what only the critic is told
 
     def __init__(self, body: Body, size: int, seed: int, levels: Mapping[str, float]) -> None: ...

@@ -32,6 +32,7 @@ TILT_MARGIN = 0.8  # of the tilt at which the daemon cuts power
 LOWEST_TORSO = 0.65  # of its standing height
 STEADY_S = 1.5  # at the end of an order, when the robot has had time to reach its speed
 COURSE_SPEED = (0.25, 0.8)  # of the usual one
+COURSE_STRAY = (0, 0.15, 0.15)  # or a network would take every order to go straight ahead for a warning of stairs
 DARING = 3.0  # for a challenge that is learned only by failing at it
 
 
@@ -49,12 +50,13 @@ class Walk:
         self.requests = WalkRequests(self.ports.intent, body.robot.motion, self._usual, period_s, self._random)
         self.pushes = Pushes(sim.torso_qvel, self._usual[0], period_s, self._random)
         self.measures = Measures(body, sim, self.ports)
-        self._terms: list[terms.Term] = [*recipe.task, *recipe.polish]
-        self._weights = np.array([[table.get(t, 0.0) for t in self._terms] for table in (recipe.task, recipe.polish)])
+        self._terms: list[terms.Term] = list({**recipe.task, **recipe.polish, **recipe.finish})
+        tables = recipe.task, recipe.polish, recipe.finish
+        self._weights = np.array([[table.get(term, 0.0) for term in self._terms] for table in tables])
         self._values = np.zeros((len(self._terms), size))
         self._rise_rad = np.array([body.robot.joints[name].rise_rad for name in body.motors])
         self.place = np.zeros(size, np.intp)
-        self._ends_in_s = np.zeros(size)
+        self._ends_in_s, self.settled = np.zeros(size), 0.0
         self.recovery = Recovery(self.requests, recipe, period_s, self._random)
         self._clock_slots = [term.slots[0, 0] for term in self._pipeline.plan.terms if term.name.startswith("clock")]
         self.observation = self._pipeline.observation
@@ -85,11 +87,13 @@ class Walk:
         self._pipeline.act()
         sim.step()
         now.update(output.astype(np.float64), self.clock.phase, recovering, self.recovery.loudness < 1)
+        now.hindered = recovering | (self.place == Place.COURSE)
         for row, term in zip(self._values, self._terms, strict=True):
             row[:] = term(now)
         # Polish counts little while the robots learn to walk, while one catches a push, and at high speed.
         strictness = min(1.0, (self.levels["push_strength"] / WALKS_AT) ** 2) * np.where(recovering, 0.25, 1.0)
-        task, polish = self._weights @ self._values
+        task, polish, finish = self._weights @ self._values
+        polish += min(1.0, 2 * self.settled) * finish
         # Never below zero, or falling at once would pay better than a hard recovery.
         reward = np.maximum(task + polish * strictness / now.haste**3, 0) * sim.period_s
 
@@ -108,7 +112,7 @@ class Walk:
         return reward, fell, ended | pushed
 
     def figures(self) -> dict[str, float]:
-        paid = self._weights.sum(axis=0) * self._values.mean(axis=1)
+        paid = (1, 1, min(1.0, 2 * self.settled)) @ self._weights * self._values.mean(axis=1)
         by_term = {f"terms/{term.__name__}": float(value) for term, value in zip(self._terms, paid, strict=True)}
         by_term["terms/limbs_touching"] = float(self.measures.legs_touching.mean())
         return {"tracking_error": float(np.abs(self.measures.mean_error).mean()), **self.levels, **by_term}
@@ -175,7 +179,7 @@ class Walk:
             standing, at_rest, recipe.walking_push * self.levels["push_strength"] / self.measures.haste**2
         )
         hardest *= np.choose(self.place, (1.0, 0.4, 0.25, 0.0))
-        pushed = self.pushes.step(hardest, self._heading_rad)
+        pushed = self.pushes.step(hardest, self._heading_rad, standing)
         self.pushes.recovering_s[pushed & standing] *= 2  # with no clock, it takes a few steps to find its stance
         self.recovery.step(pushed & standing & (self.pushes.recovering_s > 0.3))
         return pushed
@@ -195,7 +199,8 @@ class Walk:
         # Along the course, whichever way the robot faces.
         heading_rad, shares = self._heading_rad[crossing], self._random.uniform(*COURSE_SPEED, (len(crossing), 1))
         along = np.column_stack([np.cos(heading_rad), -np.sin(heading_rad), np.zeros(len(crossing))])
-        orders.walk(crossing, shares * along * self._usual)
+        stray = self._random.normal(0, COURSE_STRAY, along.shape) * (self._random.uniform(size=shares.shape) < 0.6)
+        orders.walk(crossing, (shares * along + stray) * self._usual)
 
     def _observe(self) -> None:
         self.sim.sense()

@@ -13,6 +13,7 @@ class Recipe:
     polish: Mapping[rewards.Term, float]  # these count in full only once the robot walks, or it would keep still
     fall: float  # these two are costs, in seconds of being alive
     limbs_touching: float  # for each period
+    finish: Mapping[rewards.Term, float]  # more polish as a run settles. Before that, it would only punish exploring
     randomisation: Randomisation
     torso_shift: float  # of the leg's length
     # In usual speeds, at their highest levels.
@@ -57,8 +58,16 @@ WALK = Recipe(
         rewards.action_jerk: -4.5,
         rewards.fidget: -0.4,
     },
+    finish={
+        rewards.alive: 2.0,
+        rewards.precision: 0.7,
+        rewards.landing_speed: -3.0,
+        rewards.landing_load: -2.0,
+        rewards.power: -2.0,
+        rewards.action_jerk: -15.0,
+    },
     fall=0.5,
-    limbs_touching=0.08,
+    limbs_touching=0.12,
     randomisation=Randomisation(
         delay_s=(0, 0.02),
         friction=(0.5, 1.4),

@@ -14,6 +14,7 @@ ORDER_S = (2.5, 6.0)
 STAND_SHARE = 0.25
 IN_PLACE_S = (0.0, 1.0)  # less than the daemon allows, so that stops have a margin
 ZERO_AXIS_SHARE = 0.3
+STRAIGHT_SHARE = 0.2
 WIDE_SHARE = 0.4  # of orders, which go beyond the usual speeds on half their axes, but never backwards
 OVERSPEED = 1.15  # so that the top of the range is not the edge of what was seen
 ACCELERATION = (0.7, 4.0)  # times the robot file's
@@ -59,6 +60,7 @@ class WalkRequests:
         """To stop, or to walk at up to these speeds."""
         uniform, count = self._random.uniform, len(ids)
         shares = uniform(-1, 1, (count, 3)) * (uniform(size=(count, 3)) > ZERO_AXIS_SHARE)
+        shares[uniform(size=count) < STRAIGHT_SHARE, 1:] = 0
         wide = (uniform(size=(count, 1)) < WIDE_SHARE) & (uniform(size=(count, 3)) < 0.5) & (top > self._usual)
         beyond = np.sign(shares) * (self._usual + np.abs(shares) * (top - self._usual))
         beyond[:, 0] = np.abs(beyond[:, 0])

@@ -27,7 +27,7 @@ TASKS: dict[str, type[Task]] = {"walk": Walk}
 ENVS_PER_WORKER = 128
 FIRST_RUN_ENVS = 1024  # at first, many small updates teach more than a few exact ones
 MAX_ENVS = 65_536
-SETTLE_FROM = 0.6  # of the budget
+SETTLE_FROM = 0.5  # of the budget
 LESSON_SIZE = 8192
 SHOWN = ("reward", "tracking_error", "falls_per_minute", "push_strength", "std")
 
@@ -75,8 +75,7 @@ class PpoTrainer(Trainer):
         self._request(fraction)  # the workers go straight on to this while the learner has their last
         rollouts = self._pool.results()
         figures = {name: float(np.mean([part.figures[name] for part in rollouts])) for name in rollouts[0].figures}
-        settled = max(0.0, (fraction - SETTLE_FROM) / (1 - SETTLE_FROM))
-        figures |= self.learner.learn(rollouts, self._task.mastery(figures), settled)
+        figures |= self.learner.learn(rollouts, self._task.mastery(figures), _settled(fraction))
         check_finite(*figures.values())
         self._figures, self._levels = figures, {name: figures[name] for name in rollouts[0].levels}
         steps, cpu_s = HORIZON * self._per_worker * self._workers, sum(part.cpu_s for part in rollouts)
@@ -96,7 +95,7 @@ class PpoTrainer(Trainer):
 
     def _request(self, fraction: float) -> None:
         coarse = self._from_scratch and fraction < SETTLE_FROM
-        self._pool.request(Request(self.learner.actor(), coarse))
+        self._pool.request(Request(self.learner.actor(), coarse, _settled(fraction)))
 
     def _load(self, state: dict[str, Any]) -> None:
         if state["mirror_signs"] != self._body.mirror_signs.tolist():
@@ -116,6 +115,10 @@ class PpoTrainer(Trainer):
         alike = all(getattr(bundle.manifest, key, None) == getattr(ours, key) for key in ("joints", "observations"))
         if not (alike and bundle.network and self.learner.adopt(bundle.network)):
             raise InputError(f"--start-from shipped: `gaitd train` did not make {bundle.name}. Leave the option out.")
+
+
+def _settled(fraction: float) -> float:
+    return max(0.0, (fraction - SETTLE_FROM) / (1 - SETTLE_FROM))
 
 
 def _choose_pool(ray: str | None, workers: int | None) -> tuple[type[Pool], int]:

@@ -37,6 +37,7 @@ class Job(NamedTuple):
 class Request(NamedTuple):
     actor: Network
     coarse: bool = False  # physics
+    settled: float = 0.0
 
 
 class Rollout(NamedTuple):
@@ -65,6 +66,7 @@ class Worker:
     def collect(self, request: Request) -> Rollout:
         env, actor = self.task, request.actor
         env.sim.set_coarse(request.coarse)
+        env.settled = request.settled
         noise = self._random.standard_normal((HORIZON, env.sim.size, len(actor.std)), dtype=np.float32)
         observation = np.empty((HORIZON + 1, *env.observation.shape), np.float32)
         truth = np.empty((HORIZON + 1, *env.truth.shape), np.float32)
