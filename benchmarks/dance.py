@@ -33,7 +33,9 @@ PUSH_TURN_RAD = 2.4
 
 
 def imported(folder: Path) -> Setup:
-    import_policy(REFERENCE / "foreign/unitree_g1", folder / "g1", REFERENCE / "robots/unitree_g1.xml", [], False)
+    import_policy(
+        REFERENCE / "foreign/unitree_g1", folder / "g1", REFERENCE / "robots/unitree_g1.xml", ["lie_down=false"], False
+    )
     import_policy(REFERENCE / "published/holosoma/fastsac_g1_29dof_dancing.onnx", folder / "dance", None, [], False)
     return load_setup(folder / "g1/robot.toml", skills={"dance": folder / "dance/policy.toml"})
 

@@ -34,7 +34,13 @@ def playground() -> dict[str, Setup]:
         return {}
     found, published = {"Playground Go1": load_setup(GO1)}, SHARED / "reference/published/playground"
     for name in ("g1", "t1"):
-        import_policy(published / f"{name}.toml", out := Path(FOLDER.name, name), published / f"{name}.xml", [], False)
+        import_policy(
+            published / f"{name}.toml",
+            out := Path(FOLDER.name, name),
+            published / f"{name}.xml",
+            ["lie_down=false"],
+            False,
+        )
         found[f"Playground {name.upper()}"] = load_setup(out / "robot.toml")
     return found
 

@@ -49,9 +49,8 @@ def run(setup: Setup, velocity: Vector, seed: int, torque: float) -> tuple[str |
 def robot_file(row: Row, folder: Path) -> Path:
     out = folder / str(ROWS.index(row))
     if not (out / "robot.toml").exists():
-        gaitd(
-            "import", REFERENCE / row.source, *(("--model", REFERENCE / row.model) if row.model else ()), "--out", out
-        )
+        model = ("--model", REFERENCE / row.model) if row.model else ()
+        gaitd("import", REFERENCE / row.source, *model, "--set", "lie_down=false", "--out", out)
     return out / "robot.toml"
 
 

@@ -53,10 +53,11 @@ def gaitd(*words: object) -> dict:
     return json.loads(subprocess.run(command, capture_output=True, text=True).stdout.splitlines()[-1])
 
 
-def measure(row: Row, out: Path) -> tuple[bool, str, str]:
+def measure(row: Row, out: Path, searches: bool = True) -> tuple[bool, str, str]:
     """Whether all is as it should be, the speed, and what the checks said."""
     model = ("--model", REFERENCE / row.model) if row.model else ()
-    imported = gaitd("import", REFERENCE / row.source, *model, "--out", out)
+    quick = () if searches or row.speed_m_s is None else ("--set", "lie_down=false")
+    imported = gaitd("import", REFERENCE / row.source, *model, *quick, "--out", out)
     if "trial" not in imported:
         return False, "", f"refused: {imported['error'].partition(': ')[2]}"
     failed = [f"{finding['check']}: {finding['detail']}" for finding in imported["trial"] if not finding["ok"]]

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gaitd.kernels.control.state import JointCommand
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.files import match_name
 from gaitd.policies.manifest import KeyframesManifest, NetworkManifest
@@ -77,6 +78,14 @@ class Skill(Policy):
             keyframes.start_from(state.joint_pos_rad[self._driven], state.quat_wxyz)
         if self._network is not None:
             self._network.reset()
+
+    def take_over(self, move: int, sent: JointCommand) -> None:
+        """Keyframes start from targets that keep each joint's torque. From the measured pose, the robot would sag."""
+        self.reset(move)
+        if keyframes := self._keyframes[move]:
+            state = self._ports.state
+            lead_rad = sent.kp / self._gains[:, 0] * (sent.pos_rad - state.joint_pos_rad)
+            keyframes.start_from((state.joint_pos_rad + lead_rad)[self._driven], state.quat_wxyz)
 
     def step(self) -> None:
         state, command, (place, ticks) = self._ports.state, self._ports.command, self._playing.tolist()

@@ -22,7 +22,7 @@ from gaitd.runtime.control.policy_set import build_policies
 from gaitd.runtime.control.posture import Body
 from gaitd.runtime.control.snapshot import Memory, Snapshot
 from gaitd.runtime.control.supervisor import Supervisor
-from gaitd.runtime.protocol.messages import DEFAULT, PolicyInfo, Request, Status, Tick
+from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, PolicyInfo, Request, Status, Tick
 from gaitd.runtime.setup import Setup
 
 
@@ -45,7 +45,7 @@ class Controller:
         self._stage = stage = Stage(robot, policies[DEFAULT].period_s, trusted, self.command) if robot.chain else None
         self.estimate = stage.estimator.estimate if stage else None
         self._supervisor = Supervisor(
-            robot, policies, self._health, Body(trusted, self.estimate, robot.safety.max_tilt_rad)
+            robot, policies, self._health, Body(trusted, self.estimate, robot, GET_UP in policies)
         )
         self._motion = MotionGenerator(robot, policies, self.ports_of, self.command)
         self._factory = trusted.channels.get(FACTORY)

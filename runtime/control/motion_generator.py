@@ -75,7 +75,7 @@ class MotionGenerator:
         state.move_ticks = self._damper.left_m_s[0] = 0
         self._ports.intent.velocity_body = 0
         if isinstance(self._policy, Skill):
-            self._policy.reset(state.move)
+            self._policy.take_over(state.move, self._sent)
             self._origin.data[:] = self._sent.data
             if not self._sent.powered:
                 self._origin.pos_rad = self._ports.state.joint_pos_rad

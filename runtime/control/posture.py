@@ -2,11 +2,15 @@
 
 import math
 
+import numpy as np
+
 from gaitd.kernels.control.state import RobotState
 from gaitd.kernels.estimation.estimate import Estimate
 from gaitd.policies.moves import Posture
 from gaitd.policies.skills.keyframes import Floats, attitude_rad
+from gaitd.runtime.robot import Robot
 
+SITTING_RAD = 0.9  # of both shins, from hanging down toward pointing ahead
 UPSIDE_DOWN_RAD = 2.4
 AT_REST_RAD_S = 0.5
 LEAST_SHARE = 0.2  # of the load, on each of two feet
@@ -29,13 +33,32 @@ def _tilt_rad(quat_wxyz: Floats) -> float:
     return 2 * math.asin(min(math.hypot(*quat_wxyz[1:3]), 1))
 
 
+def _shin_pitches(robot: Robot) -> Floats:
+    """By leg and joint: how far the joint pitches the shin, for each radian. It has no rows but for a biped."""
+    chain, names = robot.chain, list(robot.joints)
+    pitches = np.zeros((2 * (len(robot.feet) == 2), len(names)))
+    for row, foot in zip(pitches, chain.feet if chain else (), strict=False):
+        assert chain
+        links = [chain.links[index] for index in chain.path_to(foot.link)]
+        pitching = [link for link in links if abs(link.axis[1]) > 0.5]
+        for link in pitching[:-1]:  # the last is the ankle
+            row[names.index(link.joint)] += link.ratio * link.axis[1]
+    return pitches
+
+
 class Body:
-    def __init__(self, state: RobotState, estimate: Estimate | None, max_tilt_rad: float) -> None:
-        self._state, self._estimate, self._max_tilt_rad = state, estimate, max_tilt_rad
+    def __init__(self, state: RobotState, estimate: Estimate | None, robot: Robot, gets_up: bool) -> None:
+        """Only a robot that `gets_up` is ever taken to sit. Another may well be started from a chair."""
+        self._state, self._estimate, self._max_tilt_rad = state, estimate, robot.safety.max_tilt_rad
+        self._shins = _shin_pitches(robot)[: 2 * gets_up]
 
     @property
     def posture(self) -> Posture | None:
-        return posture_of(self._state.quat_wxyz, self._max_tilt_rad)
+        """None if it is upside down, or sits with its legs out. Stretching them would throw it onto its back."""
+        posture = posture_of(self._state.quat_wxyz, self._max_tilt_rad)
+        shins_rad = attitude_rad(self._state.quat_wxyz)[0] + self._shins @ self._state.joint_pos_rad
+        sits = posture in ("standing", "face_down") and len(shins_rad) and shins_rad.max() < -SITTING_RAD
+        return None if sits else posture
 
     @property
     def at_rest(self) -> bool:

@@ -10,6 +10,7 @@ from gaitd.runtime.control.phases import SupervisorState
 from gaitd.runtime.control.posture import Body
 from gaitd.runtime.protocol.messages import LIE_DOWN
 
+NO_POSTURE = "upside down or sitting. Lay it flat, or stand it on its feet"
 MAX_MOVES = 3  # for one request
 MAX_LEAVING_S = 3.0  # waiting for both feet to be down, before the gait takes over regardless
 STRAY_TICKS = 2  # one sample alone never trips anything
@@ -35,7 +36,7 @@ class SkillRuns:
         """Returns why it cannot."""
         posture, starts = self._body.posture, [move.starts for move in self.skills[name].moves]
         if posture not in starts:
-            return f"{name} starts from {' or '.join(starts)}, and the robot is {posture or 'upside down'}"
+            return f"{name} starts from {' or '.join(starts)}, and the robot is {posture or NO_POSTURE}"
         if state.phase == "dead" and posture == "standing":
             return "the robot is in PlayDead. Send stand first"
         if state.phase == "dead" and not self._body.at_rest:

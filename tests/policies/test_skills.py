@@ -49,6 +49,12 @@ def test_balance_answers_a_pitch_error_up_to_a_limit_and_only_where_a_pitch_is_g
     assert play(policy, ports, 30)[2] == pytest.approx(ankle_rad)
 
 
+def test_on_the_way_to_a_pitch_from_a_keyframe_with_none_a_body_at_that_pitch_is_left_alone(tmp_path):
+    policy, ports = load_policy(keyframes(tmp_path, balance={"Ankle": 2}), small_anatomy())
+    ports.state.quat_wxyz = quat_from_rpy(0, 0.2, 0)
+    assert play(policy, ports, 63)[2] == pytest.approx(-0.53, abs=0.01)
+
+
 def test_the_corridor_moves_between_its_gates_and_pitch_goes_past_the_vertical(tmp_path):
     gates = [{"at_s": 0, "pitch_rad": [1.7, 2.1]}, {"at_s": 1, "pitch_rad": [-0.1, 0.1], "roll_rad": [-0.2, 0.2]}]
     move = {"starts": "face_down", "keyframes": BOW, "corridor": gates}

@@ -215,7 +215,7 @@ def test_promise_4_a_humanoid_that_was_just_pushed_is_not_dropped(op):
     sim.world.push((-0.4, 0, 0))
     sim.run(0.1)
     sim.request(op)
-    sim.run(10)
+    sim.run(20)
     assert (sim.world.fell, sim.status.label) == (False, "PlayDead" if op == "playdead" else "Standing (frozen)")
 
 

@@ -62,7 +62,7 @@ def test_playgrounds_go1_walks_under_the_daemon_on_emulated_buses_with_nothing_s
 
 def test_a_biped_that_strides_on_straight_knees_is_not_taken_to_be_lifted(reference, tmp_path):
     source = reference / "published/berkeley_humanoid_lite"
-    import_policy(source / "configs/policy_humanoid.yaml", tmp_path, source / "scene.xml", [], False)
+    import_policy(source / "configs/policy_humanoid.yaml", tmp_path, source / "scene.xml", ["lie_down=false"], False)
     sim = Lockstep(load_setup(tmp_path / "robot.toml"), noise=1, delay_s=0.01, imu_errors=TYPICAL._replace(delay_s=0))
     sim.run(1)
     sim.rise()

@@ -24,7 +24,7 @@ def imported(name, reference, folder):
         return reference.parent / "released/0.1.0/go1/robot.toml"
     words = (reference / "foreign/unitree_g1", "--model", reference / "robots/unitree_g1.xml", "--out", folder / name)
     with contextlib.redirect_stdout(io.StringIO()):
-        assert main(["import", *map(str, words)]) == 0
+        assert main(["import", *map(str, words), "--set", "lie_down=false"]) == 0
     return folder / name / "robot.toml"
 
 

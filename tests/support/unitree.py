@@ -10,7 +10,10 @@ TERMS = ("gyro", "gravity", "command", "joint_pos_rel", "joint_vel", "last_actio
 
 
 def imported(source, model, example, folder):
-    assert main(["import", str(source), "--model", str(model), "--hardware", example, "--out", str(folder)]) == 0
+    """With no wait for support, which a daemon would sit through in real time whenever it is lowered."""
+    words = (source, "--model", model, "--hardware", example, "--set", "lie_down=false", "--out", folder)
+    assert main(["import", *map(str, words)]) == 0
+    (folder / "robot.toml").write_text((folder / "robot.toml").read_text().replace("needs_support = true\n", ""))
     return folder / "robot.toml"
 
 

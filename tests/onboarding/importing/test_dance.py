@@ -29,7 +29,9 @@ N_FRAMES = 400
 @pytest.fixture(scope="module")
 def folder(reference, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dance")
-    import_policy(reference / "foreign/unitree_g1", folder / "g1", reference / "robots/unitree_g1.xml", [], False)
+    import_policy(
+        reference / "foreign/unitree_g1", folder / "g1", reference / "robots/unitree_g1.xml", ["lie_down=false"], False
+    )
     import_policy(reference / DANCE, folder / "dance", None, [], False)
     return folder
 

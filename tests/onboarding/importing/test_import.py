@@ -159,7 +159,7 @@ def g1(reference, tmp_path_factory):
     folder = tmp_path_factory.mktemp("g1")
     for name, source in G1_SOURCES.items():
         words = (reference / "foreign" / source, "--model", reference / "robots/unitree_g1.xml", "--out", folder / name)
-        assert main(["import", *map(str, words)]) == 0
+        assert main(["import", *map(str, words), "--set", "lie_down=false"]) == 0
     return folder
 
 

@@ -19,12 +19,12 @@ def row(word):
 
 @pytest.mark.parametrize("word", ["himloco", "playground/t1", "berkeley", "dancing"])
 def test_one_command_passes_every_check_at_the_authors_speed(reference, tmp_path, word):
-    is_right, *said = measure(row(word), tmp_path)
+    is_right, *said = measure(row(word), tmp_path, searches=False)
     assert is_right, said
 
 
 def test_a_recurrent_g1_walks_on_the_model_that_it_names_and_its_failure_has_its_true_cause(reference, tmp_path):
-    _, speed, checks = measure(row("deploy_real/configs/g1"), tmp_path)
+    _, speed, checks = measure(row("deploy_real/configs/g1"), tmp_path, searches=False)
     assert float(speed) == pytest.approx(0.48, abs=0.05)
     assert checks.startswith("hold: in simulation, the robot fell while frozen, because the policy steps on the spot")
 

@@ -13,7 +13,15 @@ from tests.support.lifts import lifted_and_landed, noisy
 def berkeley(reference, tmp_path_factory):
     """Its motors are weak, it runs at 25 Hz, and it presses its elbows against their stops."""
     source, out = reference / "published/berkeley_humanoid_lite", tmp_path_factory.mktemp("berkeley")
-    words = (source / "configs/policy_humanoid.yaml", "--model", source / "scene.xml", "--out", out)
+    words = (
+        source / "configs/policy_humanoid.yaml",
+        "--model",
+        source / "scene.xml",
+        "--set",
+        "lie_down=false",
+        "--out",
+        out,
+    )
     assert main(["import", *map(str, words)]) == 0
     return load_setup(out / "robot.toml")
 

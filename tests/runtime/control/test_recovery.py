@@ -35,7 +35,7 @@ def assert_recovers(sim, direction_rad, speed_m_s=0.8, ends="Standing"):
     push(sim, speed_m_s, direction_rad)
     assert sim.run_until(lambda status: status.recovering, 0.5)
     assert (sim.status.label, sim.status.reason) == ("Walking (walking in place)", "disturbed")
-    assert sim.run_until(lambda status: status.label == ends, 10)
+    assert sim.run_until(lambda status: status.label == ends, 20 if ends == "PlayDead" else 10)
     sim.run(1)
     assert (sim.world.fell, sim.status.label, sim.status.fault) == (False, ends, None)
 

@@ -10,7 +10,7 @@ from gaitd.kernels.control.health import Cause, Response
 from gaitd.policies.moves import Gate, Keyframe, Move
 from gaitd.policies.skills.skill import Skill
 from gaitd.runtime.protocol.messages import Request
-from tests.runtime.control.test_supervisor import RISE, ROBOT, Dials
+from tests.runtime.control.test_supervisor import ROBOT, Dials
 
 FADE = 75
 ANY = (Gate(at_s=0),)

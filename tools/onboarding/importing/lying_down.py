@@ -1,7 +1,5 @@
 """Find an imported biped a way to lie down, and try it through the real controller."""
 
-import math
-
 import numpy as np
 from msgspec.structs import replace
 
@@ -12,11 +10,10 @@ from gaitd.policies.manifest import KeyframesManifest
 from gaitd.runtime.protocol.messages import LIE_DOWN
 from gaitd.runtime.setup import Setup
 from gaitd.sim_bridge.skills import lowering
-from gaitd.sim_bridge.skills.search import find_lie_down
+from gaitd.sim_bridge.skills.search import QUICK_SLOPE_RAD, find_lie_down
 
 FILE = "lie_down.toml"
-EFFORT = 0.4  # about a minute
-SLOPES_RAD = (0.0, 0.0, *[math.radians(3)] * 4)
+SLOPES_RAD = (0.0, 0.0, *[QUICK_SLOPE_RAD] * 4)
 
 
 def lie_down_for(job: Job, setup: Setup) -> KeyframesManifest | None:
@@ -24,7 +21,7 @@ def lie_down_for(job: Job, setup: Setup) -> KeyframesManifest | None:
     try:
         if job.value(LIE_DOWN, required=False) is False:
             raise RunError("no way to lie down was searched for.")
-        manifest = find_lie_down(setup.robot, None, 0, EFFORT, lambda _: None).manifest
+        manifest = find_lie_down(setup.robot, None, 0, 1.0, lambda _: None, quick=True).manifest
         head_m_s = _fastest_head_m_s(replace(setup, skills={LIE_DOWN: Bundle(LIE_DOWN, manifest)}))
     except (InputError, RunError) as error:
         cause = str(error).removeprefix(f"{setup.robot.model}: ")

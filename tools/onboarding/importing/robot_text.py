@@ -8,14 +8,16 @@ from gaitd.drivers.device import Finding
 from gaitd.kernels.schema.files import is_path
 from gaitd.onboarding.importing.add_hardware import UNWIRED
 from gaitd.onboarding.importing.chain_text import estimator_tables
+from gaitd.onboarding.importing.lying_down import FILE, lie_down_for
 from gaitd.onboarding.importing.model_facts import ModelFacts, model_files
 from gaitd.onboarding.importing.robot_file import derive_robot
 from gaitd.onboarding.policy_check import check_in_simulation
 from gaitd.policies.importers.job import Job
 from gaitd.policies.importers.sources import POLICY, ROBOT, Translation
-from gaitd.policies.manifest_text import document, plain
+from gaitd.policies.manifest_text import document, plain, to_toml
+from gaitd.runtime.protocol.messages import LIE_DOWN
 from gaitd.runtime.robot import FORMAT_VERSION, Robot
-from gaitd.runtime.setup import load_setup
+from gaitd.runtime.setup import Setup, load_setup
 
 TITLE = f"Worked out from the model. {UNWIRED}"
 
@@ -36,7 +38,7 @@ def add_robot(
     if base is not None and is_path(base):
         raise job.refuse(f"{base} is a robot file already. Leave out --model, and set `model` in that file.")
     model, parts = model_files(facts.path)
-    if clash := parts.keys() & {ROBOT, *files}:
+    if clash := parts.keys() & {ROBOT, FILE, *files}:
         raise job.refuse(f"the model and the policy both have a file called {min(clash)}. Rename the model's.")
     files |= parts
     first = len(job.assumptions)
@@ -44,10 +46,23 @@ def add_robot(
     if base is None:
         name = facts.path.stem[:64]
         table = robot_table(derive_robot(job, facts, found.manifest, found.graph.to_bytes(), name))
-    files[ROBOT] = document(table | {"policy": POLICY, "model": model}, job.header(TITLE, first)).encode()
-    files[ROBOT] += estimator_tables(job, files[ROBOT].decode(), facts.path).encode()
+    table |= {"policy": POLICY, "model": model}
+    files[ROBOT] = document(table, job.header(TITLE, first)).encode()
+    estimator = estimator_tables(job, files[ROBOT].decode(), facts.path).encode()
     with tempfile.TemporaryDirectory(prefix="gaitd-import-") as folder:
-        for name, data in files.items():
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).write_bytes(data)
-        return list(check_in_simulation(load_setup(Path(folder, ROBOT))))
+
+        def written() -> Setup:
+            files[ROBOT] = document(table, job.header(TITLE, first)).encode() + estimator
+            for name, data in files.items():
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(folder, name).write_bytes(data)
+            return load_setup(Path(folder, ROBOT))
+
+        job.given(LIE_DOWN)  # so that one command line serves for any robot
+        if len((setup := written()).robot.feet) == 2 and base is None:
+            if manifest := lie_down_for(job, setup):
+                files[FILE] = to_toml(manifest, ["Found by `gaitd import`. See docs/skill-search.md."]).encode()
+                table["skills"] = {LIE_DOWN: {"policy": FILE}}
+            else:
+                table["motion"] = table.get("motion", {}) | {"needs_support": True}
+        return list(check_in_simulation(written()))

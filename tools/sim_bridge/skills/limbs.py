@@ -13,6 +13,7 @@ ALIGNED = 0.9  # the cosine between two axes
 CENTRAL_M = 0.01
 ARM_JOINTS = 4  # a shoulder and an elbow. Wrists are too weak to push with
 IDLE_M_RAD = 0.01  # a joint that adds less reach than this stays where it is
+FOLDED_RAD, DEEP_RAD = 2.1, 1.8  # a knee that folds further than the first puts the weight behind the heels
 IK_STEPS, NUDGE_RAD = 12, 1e-3
 INSIDE_RAD = 0.03  # of each range, since a joint that is driven into its stop can trip its drive
 
@@ -101,6 +102,7 @@ class Limbs:
         The knees' flexion, the body's pitch and the turn of the toes are met as nearly as that allows.
         """
         knee_rad = abs(self.bent(pose_rad, 0, knee_rad, 0) - self.rise_rad)[self.knee]
+        knee_rad = DEEP_RAD if knee_rad > FOLDED_RAD else knee_rad
         pose_rad = self.bent(pose_rad, pitch_rad + knee_rad / 2, knee_rad, knee_rad / 2)
         wanted = np.array([0, 0, self.legs[0].sole_m[:, 1].mean(), pose_rad[self.knee], pitch_rad, toes_out_rad])
         weights = np.array([3, 30 / self.legs[0].length_m, 5 / self.legs[0].length_m, 1, 0.5, 0.5])

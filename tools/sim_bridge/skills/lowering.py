@@ -15,14 +15,14 @@ DELAY_S = 0.014
 FRICTION = (0.6, 1.2)
 STRENGTH = 0.85
 OFF_S = 2.0  # watched with the power off
-STAYS = 0.1  # of the robot's size
+STAYS = 0.05  # of the robot's size
 Cause = Literal["playdead", "playdead in a walk", "fault in a walk"]
 
 
 class Lowering(NamedTuple):
     head_m_s: float  # downwards, at its fastest
     seconds: float  # from the cause until power went
-    moved_m: float  # after that, by whichever link moved most
+    moved_m: float  # after that, by the torso. An arm may still slide to rest
     is_gentle: bool  # it ran to its end, lies, and stays put, and the head was slow enough
 
 
@@ -55,9 +55,9 @@ def lie_down(sim: Lockstep, cause: Cause, random: np.random.Generator) -> Loweri
         sim.step()
         began |= sim.status.skill == LIE_DOWN
         reasons.add(sim.status.reason)
-    seconds, places_m = sim.time_s - start_s, world.data.xpos.copy()
+    seconds, place_m = sim.time_s - start_s, world.position_m
     sim.run(OFF_S)
     sim.before_step.clear()
-    moved_m, head_m_s = float(np.linalg.norm(world.data.xpos - places_m, axis=1).max()), world.descent.peak_m_s
+    moved_m, head_m_s = float(np.linalg.norm(world.position_m - place_m)), world.descent.peak_m_s
     rests = f"{LIE_DOWN} finished" in reasons and world.descent.is_low and moved_m <= STAYS * world.size_m
     return Lowering(head_m_s, seconds, moved_m, rests and head_m_s <= MAX_HEAD_M_S) if began else None

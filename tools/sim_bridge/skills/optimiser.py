@@ -1,5 +1,6 @@
 """Improve one move with CMA-ES, against bodies, floors and starts that are drawn afresh for each generation."""
 
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from gaitd.sim_bridge.world.readout import Floats
 from gaitd.sim_bridge.world.scene import build_spec, model_file, solid_geoms
 from gaitd.sim_bridge.world.world import World
 
+SLOPE_RAD = math.radians(6)
 POPULATION = 32
 OUTSIDE = 0.03  # the cost of a square radian past a joint's range
 COSTS = {"power_off": costs.lying_down, "stand": costs.standing_up, "next_move": costs.rolling_over}
@@ -34,12 +36,12 @@ class Stage(NamedTuple):
 class Subject:
     """A robot and its model, with what every move's search needs of them."""
 
-    def __init__(self, robot: Robot, model_path: Path | None, seed: int) -> None:
+    def __init__(self, robot: Robot, model_path: Path | None, seed: int, slope_rad: float = SLOPE_RAD) -> None:
         self.robot, self.model_path = robot, model_path
         model = build_spec(robot, model_path).compile()
         self.limbs = limbs = Limbs(robot, model, model_file(robot, model_path))
         _check_solid(robot, model_path)
-        self.starts = Starts(robot, model_path, limbs, seed)
+        self.starts = Starts(robot, model_path, limbs, seed, slope_rad)
         floor_m, data = limbs.soles_m(limbs.rise_rad)[:, 2].min(), limbs.skeleton.data
         self.height_m = float(data.geom_xpos[head_of(model, data, limbs.skeleton.root), 2] - floor_m)  # of the head
 

@@ -124,16 +124,16 @@ def rise_from_front(limbs: Limbs) -> Outline:
             Key(0.5, low, 0.12, on_soles=True),
             Key(0.8, limbs.squat(limbs.reaching(1, 0.4, -1), 1.6, 0.5, TOES_OUT_RAD / 2), 0.08, on_soles=True),
         ]
-    else:  # it has to kneel upright, and rock back
+    else:  # it arches to get its arms ahead, and needs its knees far apart to get its feet under it
         hanging, overhead = limbs.reaching(0, 0.3, -1), limbs.reaching(0.5, 0.3, 1.5)
-        kneeling = limbs.bent(limbs.squat(limbs.reaching(1, 0.25, 0), FAR_RAD, 1.2, TOES_OUT_RAD), *[FAR_RAD] * 3)
+        ahead, under = (limbs.squat(arms, FAR_RAD, 1.2, 3 * TOES_OUT_RAD) for arms in (overhead, hanging))
         to_feet = [
-            Key(0.7, limbs.bent(limbs.reaching(0, 1, 0, overhead), -0.3, 0.5, FAR_RAD), 0.2),
-            Key(0.5, limbs.bent(overhead, 0.5, FAR_RAD, FAR_RAD), 0.3),
-            Key(0.6, limbs.bent(limbs.squat(overhead, FAR_RAD, 1.2, TOES_OUT_RAD), *[FAR_RAD] * 3), 0.3),
-            Key(0.6, kneeling, 0.3),
-            Key(0.5, limbs.bent(kneeling, 1.0, FAR_RAD, FAR_RAD), 0.25),
-            Key(0.8, limbs.squat(hanging, FAR_RAD, 0.1), 0.08, on_soles=True),
+            Key(0.55, limbs.bent(limbs.reaching(0, 1, 0, overhead), -FAR_RAD, FAR_RAD, FAR_RAD), 0.2),
+            Key(0.45, limbs.bent(overhead, -0.2, FAR_RAD, FAR_RAD), 0.3),
+            Key(0.4, limbs.bent(ahead, FAR_RAD, 0.5, FAR_RAD), 0.3),
+            Key(0.6, limbs.bent(ahead, FAR_RAD, FAR_RAD, FAR_RAD), 0.3),
+            Key(1.1, limbs.bent(under, FAR_RAD, FAR_RAD, 0.2), 0.25),
+            Key(0.6, limbs.squat(hanging, FAR_RAD, 0.4), 0.12, on_soles=True),
         ]
     upright = Key(1.2, limbs.squat(limbs.rise_rad, 0.3, 0), on_soles=True)
     return Outline(limbs, "face_down", "stand", [Key(0.5, spread), *to_feet, upright])

@@ -1,5 +1,6 @@
 """One whole search: from a robot and its model to the manifest of a `lie_down` or a `get_up`."""
 
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from gaitd.policies.skills.keyframes import attitude_rad
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.skills import costs, outlines
 from gaitd.sim_bridge.skills.corridors import measured_move, on_other_side
-from gaitd.sim_bridge.skills.optimiser import Optimiser, Stage, Subject
+from gaitd.sim_bridge.skills.optimiser import SLOPE_RAD, Optimiser, Stage, Subject
 from gaitd.sim_bridge.skills.search_model import with_skill_gains
 from gaitd.sim_bridge.skills.starts import SIDES
 
@@ -21,6 +22,8 @@ TESTS = 64
 LEAST_GOOD = 0.75  # of the tests, whose bodies and floors are harder than real ones
 RACE = Stage(8, 1, half=True)
 LIE_DOWN = (Stage(60, 2, half=True), Stage(40, 3))
+QUICK_LIE_DOWN = (Stage(60, 1, half=True), Stage(30, 2, half=True), Stage(10, 2))  # about a minute
+QUICK_SLOPE_RAD = math.radians(3)
 RISE = (Stage(100, 1, half=True), Stage(40, 3, half=True), Stage(70, 3))
 ROLL = (Stage(60, 1), Stage(80, 4))
 ROLL_FROM_SIDE = (Stage(60, 4),)
@@ -33,14 +36,16 @@ class Found(NamedTuple):
     good: dict[str, float]  # the share of tests that each move passed, by the posture that it starts from
 
 
-def find_lie_down(robot: Robot, model_path: Path | None, seed: int, effort: float, report: Report) -> Found:
+def find_lie_down(
+    robot: Robot, model_path: Path | None, seed: int, effort: float, report: Report, quick: bool = False
+) -> Found:
     """`effort` multiplies the generations. Raises RunError if what it finds is not good enough."""
-    subject = Subject(robot, model_path, seed)
+    subject = Subject(robot, model_path, seed, QUICK_SLOPE_RAD if quick else SLOPE_RAD)
     rivals = [Optimiser(subject, way(subject.limbs), seed) for way in (outlines.lie_forward, outlines.lie_back)]
     for rival in rivals:
         _improve(rival, [RACE], 1, report)
     optimiser = min(rivals, key=lambda rival: float(np.median(rival.test(7)[1])))
-    _improve(optimiser, LIE_DOWN, effort, report)
+    _improve(optimiser, QUICK_LIE_DOWN if quick else LIE_DOWN, effort, report)
     move, good = _tested(subject, optimiser, report)
     return Found(_manifest(subject, optimiser, [move]), {move.starts: good})
 

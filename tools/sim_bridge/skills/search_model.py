@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from gaitd.kernels.schema.body import Joint
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.batch.ground import with_movable_ground
+from gaitd.sim_bridge.batch.simulator import COARSE_TIMESTEP_S
 from gaitd.sim_bridge.batch.training_model import fuse, posed
 from gaitd.sim_bridge.skills.limbs import Limbs
 from gaitd.sim_bridge.world.falls import head_of
@@ -73,6 +74,11 @@ def build_model(
     model = with_movable_ground(spec, boxes=0)
     model.geom_sameframe[:] = 0
     model.geom_rbound[:] *= 1.2
+    # A light foot on a stiff ankle would rock at the coarse timestep.
+    ankles = limbs.leg[limbs.leg.index(limbs.ankle) :]
+    for motor in (model.actuator(limbs.names[joint]) for joint in (*ankles, *(() if half else limbs.twin[ankles]))):
+        armature = model.joint(motor.trnid[0]).armature
+        armature[:] = max(armature[0], motor.gainprm[0] * COARSE_TIMESTEP_S**2)
     model.dof_armature[OUT_OF_PLANE] = half * LOCKED_KG
     return model
 

@@ -18,7 +18,6 @@ from gaitd.sim_bridge.skills.tries import Start
 from gaitd.sim_bridge.world.readout import Floats, Readout
 from gaitd.sim_bridge.world.world import World
 
-MAX_SLOPE_RAD = math.radians(6)
 STAGGER_RAD = 0.06  # of each hip, with one foot ahead of the other
 EACH = 24  # lying starts of one kind
 ASTRAY_RAD = 0.6
@@ -29,7 +28,8 @@ SIDES: tuple[Posture, Posture] = ("left_side", "right_side")
 
 
 class Starts:
-    def __init__(self, robot: Robot, model_path: Path | None, limbs: Limbs, seed: int) -> None:
+    def __init__(self, robot: Robot, model_path: Path | None, limbs: Limbs, seed: int, slope_rad: float) -> None:
+        self._slope_rad = slope_rad  # the steepest
         self._robot, self._model_path, self._limbs = robot, model_path, limbs
         self._random = np.random.default_rng([seed, 2])
         self._lying: dict[Posture | None, list[Start]] = defaultdict(list)
@@ -37,7 +37,7 @@ class Starts:
     def draw(self, posture: Posture, count: int, symmetric: bool, level: bool = False) -> list[Start]:
         """Their slopes go evenly round the compass."""
         turn = self._random.uniform(0, math.tau) + np.arange(count) * math.tau / count
-        slopes_rad = (not level) * MAX_SLOPE_RAD * np.transpose([np.sin(turn) * (not symmetric), np.cos(turn)])
+        slopes_rad = (not level) * self._slope_rad * np.transpose([np.sin(turn) * (not symmetric), np.cos(turn)])
         slopes_rad *= self._random.uniform(0, 1, (count, 1)) ** (0.25 if posture == "standing" else 1)
         if posture == "standing":
             return [self._standing(roll_rad, pitch_rad, symmetric) for roll_rad, pitch_rad in slopes_rad]
