@@ -20,6 +20,7 @@ CROUCH = 0.15  # of the way from the rise pose to the rest pose. A straight leg 
 TO_CROUCH_S = 0.6
 TO_PLANTED_S = 0.2
 YIELD_S = 0.2  # a time constant
+GIVE_UP_RAD = 0.5  # as the gains fade, a limb that the floor holds further off its target stops straining for it
 HURRY = 3  # ticks that a hand-over skips on each tick of a recovery
 GAIT_IN: dict[Phase, Gait] = {
     "standing": Gait.STAND,
@@ -85,6 +86,8 @@ class MotionGenerator:
             self._free_rad[:] = self._sent.pos_rad
         elif state.phase == "fading":
             self._origin.data[:] = self._sent.data
+            measured_rad = self._ports.state.joint_pos_rad
+            self._origin.pos_rad = self._sent.pos_rad.clip(measured_rad - GIVE_UP_RAD, measured_rad + GIVE_UP_RAD)
         else:
             self._hold_here(bearing=state.phase != "hanging")
 
