@@ -15,8 +15,8 @@ HASTY = replace(
 )
 
 
-def imported(capsys, out, source, model):
-    status, result = gaitd(capsys, "import", source, "--model", model, "--out", out)
+def imported(capsys, out, source, model, *words):
+    status, result = gaitd(capsys, "import", source, "--model", model, "--out", out, *words)
     assert status == 0
     return load_setup(out / "robot.toml"), " ".join(result["assumptions"])
 
@@ -26,7 +26,8 @@ def test_only_keyframes_that_work_after_the_gait_are_kept(reference, tmp_path, m
     monkeypatch.setattr(lying_down, "find_lie_down", lambda *_, quick: Found(manifest, {}))
     monkeypatch.setattr(lying_down, "SLOPES_RAD", (0.0,))
     source, model = reference / "published/booster_gym/deploy/models/T1.pt", reference / "robots/booster_t1.xml"
-    setup, assumptions = imported(capsys, tmp_path, source, model)
+    rated = 'max_torque_nm={ "*Shoulder*" = 18, "*Elbow*" = 18 }'  # as the answer was found for. The export says 10
+    setup, assumptions = imported(capsys, tmp_path, source, model, "--set", rated)
     assert said in assumptions
     kept = manifest is GOOD
     assert (list(setup.skills), setup.robot.motion.needs_support) == (["lie_down"] * kept, not kept)
