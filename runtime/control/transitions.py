@@ -19,6 +19,7 @@ MAX_FINISH_S = 3.0  # for the policy to get its feet down
 REST_S = 0.3  # in the lowered pose, before power goes off
 MAX_PLANTING_S = 3.0  # in the rise pose, for a robot that was taken over in motion to come to rest
 PLANTED_S, RESTING_M_S = 0.4, 0.08
+TO_PLANT_S = 8.0  # that a robot which needs support, and never stops stepping, must leave for that
 FADE_S = 1.5  # for the gains to go to nothing
 RISEN_SHARE = 0.85
 UPRIGHT_SHARE = 0.4  # of a rise or a lowering, in which the legs are straight enough for the policy to take over
@@ -46,11 +47,12 @@ class Transitions:
     def __init__(self, motion: Motion, period_s: float, health: Health, body: Body, skill_runs: SkillRuns) -> None:
         self._motion, self._period_s, self._health = motion, period_s, health
         self._body, self._skill_runs = body, skill_runs
+        self._marches = False  # the gait, set on every tick
         self._needs_support = motion.needs_support and not skill_runs.lies_down
 
     def advance(self, state: SupervisorState, policy: Policy, lifted: bool) -> None:
         """`policy` is the gait, also while a skill runs."""
-        motion = self._motion
+        motion, self._marches = self._motion, policy.steps_while_standing
         state.down_ticks = state.going_down * (state.down_ticks + 1)
         if state.recovering or state.recovery_ticks:
             self._time_recovery(state)
@@ -152,11 +154,11 @@ class Transitions:
 
     def _hold_when_steady(self, state: SupervisorState, policy: Policy) -> None:
         """Both take the policy away, which would drop a robot that is still recovering from a step or a push."""
-        if state.going_down and self._needs_support:
+        if state.going_down and self._needs_support and not (self._marches and self._is_late(state, TO_PLANT_S)):
             self._lower(state)
             return
         state.waited_ticks += 1
-        never_still = self._waited(state, FREEZE_AFTER_S if policy.steps_while_standing else MAX_UNSTEADY_S)
+        never_still = self._waited(state, FREEZE_AFTER_S if self._marches else MAX_UNSTEADY_S)
         late = self._is_late(state)
         steady = self._health.still or (never_still and self._body.planted())
         if not (late or (steady and self._lasted(state, STEADY_S))):
@@ -187,7 +189,7 @@ class Transitions:
             state.enter("frozen")
 
     def _lower(self, state: SupervisorState) -> None:
-        if self._needs_support and not self._is_late(state, 0):  # someone may yet lift it
+        if self._needs_support and not self._is_late(state, TO_PLANT_S * self._marches):  # someone may yet lift it
             state.enter("standing")
         elif not self._skill_runs.lie_down(state):
             state.enter("lowering")

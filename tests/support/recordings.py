@@ -32,6 +32,7 @@ def small_setup(name):
     """The robot rises and lowers quickly, to keep recordings short."""
     robot = load_robot(name)
     robot = replace(robot, motion=replace(robot.motion, rise_s=1.0, settle_s=0.2, walk_in_place_s=0.2, lower_s=1.0))
+    robot = replace(robot, skills={})
     if not robot.hexapod:  # its network is to run in the harness
         robot = replace(robot, safety=replace(robot.safety, min_foot_load=0.0))
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

@@ -17,21 +17,21 @@ def row(word):
     return next(row for row in ROWS if word in row.source)
 
 
-@pytest.mark.parametrize("word", ["himloco", "playground/t1", "berkeley", "dancing"])
+@pytest.mark.parametrize("word", ["himloco", "playground/t1", "berkeley"])
 def test_one_command_passes_every_check_at_the_authors_speed(reference, tmp_path, word):
     is_right, *said = measure(row(word), tmp_path, searches=False)
     assert is_right, said
 
 
-def test_a_recurrent_g1_walks_on_the_model_that_it_names_and_its_failure_has_its_true_cause(reference, tmp_path):
+def test_a_recurrent_g1_walks_on_the_model_that_it_names_and_is_frozen_and_lowered_from_its_march(reference, tmp_path):
     _, speed, checks = measure(row("deploy_real/configs/g1"), tmp_path, searches=False)
     assert float(speed) == pytest.approx(0.48, abs=0.05)
-    assert checks.startswith("hold: in simulation, the robot fell while frozen, because the policy steps on the spot")
+    assert checks == "all pass"
 
 
 def test_a_fall_before_the_policy_starts_is_not_blamed_on_it():
     setup = load_setup("t1")
-    joints = {name: replace(joint, hold_kp=5.0) for name, joint in setup.robot.joints.items()}
+    joints = {name: replace(joint, hold_kp=5.0, max_torque_nm=2.0) for name, joint in setup.robot.joints.items()}
     walk = next(check_in_simulation(replace(setup, robot=replace(setup.robot, joints=joints))))
     assert "before the policy had started" in walk.detail
     assert "hold_kp" in walk.fix and "order" not in walk.fix

@@ -383,3 +383,10 @@ def test_a_skill_of_any_name_may_start_lying_and_stand_is_still_refused_there():
     dials.body.posture = "face_up"
     assert dials.supervisor.skill_runs.judges_tilt(dials.state)
     assert "has no get_up" in dials.send("stand") and dials.state.phase == "dead"
+
+
+def test_a_stepping_robot_that_needs_support_is_still_planted_before_it_crouches():
+    dials = Dials("standing", replace(ROBOT, motion=replace(ROBOT.motion, needs_support=True)))
+    dials.health.still, dials.policy.steps_while_standing = False, True
+    assert (dials.wait(700, "playdead"), dials.ticks_left() < 100, dials.state.phase) == ("standing", True, "planting")
+    assert (dials.ticks_left(), dials.state.phase) == (20, "lowering")

@@ -114,7 +114,7 @@ def test_a_level_grows_while_the_robots_cope_holds_while_they_lag_and_shrinks_wh
 
 
 def test_a_beginner_has_a_level_floor_and_a_master_has_every_place_and_twice_the_speed(body_of):
-    beginner, master = (Walk(body_of("t1"), 128, 0, levels) for levels in ({}, HARDEST))
+    beginner, master = (Walk(body_of("t1"), 384, 0, levels) for levels in ({}, HARDEST))
     for task in (beginner, master):
         task.requests.next_in_s[:] = 0
         task.step(still(task))
