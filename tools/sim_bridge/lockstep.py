@@ -8,12 +8,14 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gaitd.kernels.schema.errors import RunError
+from gaitd.kernels.schema.files import is_path
 from gaitd.runtime.control.controller import Controller
 from gaitd.runtime.control.streams import Writes, checked, fill_channels
 from gaitd.runtime.protocol.messages import Ball, Mode, Op, Request, Status, Tick, Vector
 from gaitd.runtime.setup import Setup
 from gaitd.sim_bridge.chains import with_chain
 from gaitd.sim_bridge.drivers.in_process import SimDriver
+from gaitd.sim_bridge.floor_skills import LEFT_OUT, beyond_the_model
 from gaitd.sim_bridge.world.mounted_imu import PERFECT, ImuErrors
 from gaitd.sim_bridge.world.world import World
 
@@ -46,11 +48,15 @@ class Lockstep:
         harness: bool = True,
     ) -> None:
         setup = replace(setup, robot=with_chain(setup.robot, model_path))
+        unfit = [name for name in beyond_the_model(setup.robot, model_path) if name in setup.skills]
+        unfit = [name for name in unfit if not is_path(setup.skills[name].name)]  # or it was given in its place
+        setup = replace(setup, skills={name: bundle for name, bundle in setup.skills.items() if name not in unfit})
         self.controller = Controller(setup)
         self.period_s = self.controller.policy.period_s
         self.world = World(
             setup.robot, model_path, terrain, seed, noise=noise, delay_s=delay_s, harness=harness, imu_errors=imu_errors
         )
+        self.world.notes += [LEFT_OUT.format(" and ".join(unfit))] * bool(unfit)
         self.driver = SimDriver(self.world, self.period_s, truth=truth or not setup.robot.chain)
         self.state = self.controller.new_state()
         self.before_step: list[Hook] = []

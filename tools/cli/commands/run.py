@@ -7,6 +7,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from gaitd.cli.command import (
     Outcome,
     add_model,
@@ -24,6 +26,7 @@ from gaitd.runtime.gateway.options import Options, Remote
 from gaitd.runtime.protocol.state_dir import default_state_dir
 from gaitd.runtime.robot import Robot, load_robot
 from gaitd.sim_bridge.chains import with_chain
+from gaitd.sim_bridge.floor_skills import LEFT_OUT, beyond_the_model
 
 if TYPE_CHECKING:
     from gaitd.drivers.driver import Driver
@@ -70,6 +73,9 @@ def run(args: Namespace) -> Outcome:
         _remote(args),
     )
     robot = with_chain(robot, args.model)
+    if unfit := args.sim and beyond_the_model(robot, args.model):
+        print(f"assumed: {LEFT_OUT.format(' and '.join(unfit))}")
+        robot = replace(robot, skills={name: skill for name, skill in robot.skills.items() if name not in unfit})
     simulator = functools.partial(_simulator, args) if args.sim else None
     start_daemon(robot, args.policy, skills_of(args), options, dry_run=args.dry_run, make_driver=simulator)
     return Outcome({"stopped": True})
