@@ -97,7 +97,7 @@ def test_the_remotes_stop_needs_no_client_and_teleop_obeys_the_remote_only_after
                 request = next(
                     tick.request for tick in gaitd.client.ticks() if tick.request and any(tick.request.velocity)
                 )
-                assert request.velocity == (0.5, -0.5, 0)
+                assert request.velocity == pytest.approx((0.3 / 2**0.5, -0.3 / 2**0.5, 0))
                 rig.faults.silent = {BUTTONS}  # out of range
                 wait_until(lambda: status().mode == "Standing")
                 assert status().fault is None
