@@ -15,12 +15,12 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from benchmarks.estimation_trials import set_friction
 from benchmarks.imports import REFERENCE
 from gaitd.onboarding.importing.import_policy import import_policy
 from gaitd.policies.network.clip import parse_clip
 from gaitd.runtime.setup import Setup, load_setup
 from gaitd.sim_bridge.lockstep import Lockstep
+from gaitd.sim_bridge.world.mishaps import set_friction
 
 STRENGTH = 0.85
 FRICTIONS = np.linspace(0.6, 1.2, 10)
@@ -42,7 +42,7 @@ def imported(folder: Path) -> Setup:
 
 def weakened(setup: Setup, seed: int, friction: float) -> Lockstep:
     sim = Lockstep(setup, seed=seed, noise=1, harness=False)
-    set_friction(sim, friction)
+    set_friction(sim.world, friction)
     sim.world.model.actuator_forcerange *= STRENGTH
     set_gains = sim.world._set_gains
     sim.world._set_gains = lambda kp, kd: set_gains(STRENGTH * kp, STRENGTH * kd)

@@ -17,6 +17,7 @@ from gaitd.sim_bridge.emulators.rig import Rig
 from gaitd.sim_bridge.emulators.rig_folder import write_robot
 from gaitd.sim_bridge.estimate_errors import EstimateErrors
 from gaitd.sim_bridge.lockstep import Lockstep
+from gaitd.sim_bridge.world import mishaps
 from gaitd.sim_bridge.world.mounted_imu import TYPICAL, ImuErrors
 from gaitd.sim_bridge.world.world import World
 
@@ -71,7 +72,7 @@ def bend(sim: Lockstep, length_m: float, turn_rad: float = math.pi / 2) -> Estim
 
 
 def set_friction(sim: Lockstep, friction: float) -> None:
-    sim.world.model.geom_friction[:, 0] = sim.world.model.pair_friction[:, :2] = friction
+    mishaps.set_friction(sim.world, friction)
 
 
 def speed_m_s(sim: Lockstep, shares, seconds: float = 6.0) -> float:

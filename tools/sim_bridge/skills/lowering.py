@@ -10,6 +10,7 @@ from gaitd.runtime.protocol.messages import LIE_DOWN
 from gaitd.runtime.setup import Setup
 from gaitd.sim_bridge.lockstep import Lockstep
 from gaitd.sim_bridge.skills.costs import MAX_HEAD_M_S
+from gaitd.sim_bridge.world.mishaps import weaken
 
 DELAY_S = 0.014
 FRICTION = (0.6, 1.2)
@@ -30,7 +31,7 @@ def simulation(setup: Setup, model: Path | None, seed: int, slope_rad: float = 0
     sim = Lockstep(setup, model, "flat", seed, noise=1.0, delay_s=DELAY_S, harness=False)
     random = np.random.default_rng([seed, 7])
     sim.world.model.geom_friction[:, 0] = random.uniform(*FRICTION)
-    sim.world.model.actuator_forcerange[:] *= STRENGTH
+    weaken(sim.world, STRENGTH)
     if slope_rad:
         sim.world.tilt_floor(slope_rad, random.uniform(0, math.tau))
     return sim
