@@ -1,13 +1,15 @@
 """The shipped hexapod's gait on its own buffers, and manifests around graphs with known outputs."""
 
 import json
+import re
 
 import numpy as np
 
 from gaitd.kernels.control.state import Gait
 from gaitd.kernels.schema.hexapod_body import GaitSettings
 from gaitd.policies.hexapod.hexapod_policy import build_cpg
-from gaitd.runtime.robot import load_robot
+from gaitd.runtime.robot import SHIPPED, load_robot
+from gaitd.sim_bridge.world.scene import model_file
 from tests.support.policies import ports_for
 
 ROBOT = load_robot("hexapod")
@@ -27,6 +29,23 @@ def write_policy(folder, graph, **adaptation):
     table = "".join(f"{key} = {json.dumps(value)}\n" for key, value in adaptation.items())
     (folder / "net.toml").write_text(f'version = 1\nkind = "hexapod"\nnetwork = "net.onnx"\n[adaptation]\n{table}')
     return folder / "net.toml"
+
+
+def half_size_hexapod(folder):
+    """Half the lengths, an eighth of the masses, and a sixteenth of the torques."""
+
+    def scale(text, factors):
+        def scaled(found):
+            return re.sub(r"\d+\.?\d*", lambda number: f"{float(number[0]) * factors[found[1]]:.5f}", found[0])
+
+        return re.sub(rf'\b({"|".join(factors)}) ?= ?("[^"]*"|\[[^]]*\]|[\d.]+)', scaled, text)
+
+    lengths = dict.fromkeys(("pos", "size", "fromto", "coxa_m", "thigh_m", "shin_m", "hip_m"), 1 / 2)
+    torques = dict.fromkeys(("damping", "armature", "max_torque_nm", "kp", "damping_nm_s_rad"), 1 / 16)
+    (folder / "half.xml").write_text(scale(model_file(ROBOT).read_text(), lengths | torques | {"mass": 1 / 8}))
+    text = scale((SHIPPED / "hexapod.toml").read_text(), lengths | torques)
+    (folder / "half.toml").write_text(text.replace('model = "hexapod"', 'model = "half.xml"'))
+    return folder / "half.toml"
 
 
 class Walker:

@@ -23,7 +23,7 @@ from gaitd.sim_bridge.training.q_learning.presets import DEFAULT
 from gaitd.sim_bridge.training.run import Options, train
 from tests.support import graphs
 from tests.support.daemon import daemon, quick_hexapod
-from tests.support.hexapod import action, prefer, write_policy
+from tests.support.hexapod import action, half_size_hexapod, prefer, write_policy
 from tests.support.waiting import wait_until
 
 
@@ -75,6 +75,18 @@ def test_a_walk_becomes_decisions_with_the_papers_reward(setup, ticks):
     assert episode.progress_m.sum() == pytest.approx(0.48, abs=0.04)
     assert episode.reward.sum() == pytest.approx(np.floor(100 * episode.progress_m.sum()) - episode.height_cost.sum())
     assert episode.end.tolist() == [End.NONE] * (count - 1) + [End.STOPPED] and not episode.after_gap
+
+
+def test_a_small_hexapods_lengths_are_scored_as_at_full_size(tmp_path):
+    policy = write_policy(tmp_path, graphs.constant(29, prefer(1, 0)), sensing="onboard", action_repeat=10)
+    gait = "step_height_range_m = [0.025, 0.03]\n[gait]\nstep_height_m = 0.025\nstep_length_m = 0.04\n"
+    policy.write_text(policy.read_text() + gait)
+    sim = Lockstep(load_setup(half_size_hexapod(tmp_path), policy), record=(ticks := []).append)
+    sim.rise()
+    sim.walk((0.04, 0, 0), 4)
+    (episode,) = cut(sim.controller.setup, ticks)
+    assert episode.height_cost[1:] == pytest.approx(10)
+    assert episode.progress_m.sum() == pytest.approx(0.3, abs=0.04)
 
 
 def test_no_transition_spans_a_gap(setup, ticks):

@@ -1,7 +1,6 @@
 import csv
 import dataclasses
 import json
-import re
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,6 @@ from msgspec.structs import replace
 from gaitd.cli.main import main
 from gaitd.kernels.control.state import Gait
 from gaitd.kernels.schema.errors import InputError, RunError
-from gaitd.runtime.robot import SHIPPED
 from gaitd.sim_bridge.hexapod.curriculum import WINDOW, Curriculum
 from gaitd.sim_bridge.training.q_learning import q_trainer
 from gaitd.sim_bridge.training.q_learning.presets import DEFAULT, PAPER
@@ -20,7 +18,7 @@ from gaitd.sim_bridge.training.q_learning.q_learner import QLearner, blended_ret
 from gaitd.sim_bridge.training.q_learning.replay_buffer import Replay, decision_dtype
 from gaitd.sim_bridge.training.run import Options, train
 from gaitd.sim_bridge.world.scene import model_file
-from tests.support.hexapod import ROBOT
+from tests.support.hexapod import ROBOT, half_size_hexapod
 from tests.support.policies import load_policy
 
 SMALL = dataclasses.replace(DEFAULT, robots=2, batch=4, sequence=6, replay_decisions=5000)
@@ -115,23 +113,6 @@ def test_a_run_with_no_update_writes_no_network_and_a_resume_keeps_its_budget_ro
     model.write_text(model.read_text().replace('mass="1.37"', 'mass="3"'))
     with pytest.raises(InputError, match="model changed"):
         small_run(tmp_path, resume=True, model=model)
-
-
-def half_size_hexapod(folder):
-    """Half the lengths, an eighth of the masses, and a sixteenth of the torques."""
-
-    def scale(text, factors):
-        def scaled(found):
-            return re.sub(r"\d+\.?\d*", lambda number: f"{float(number[0]) * factors[found[1]]:.5f}", found[0])
-
-        return re.sub(rf'\b({"|".join(factors)}) ?= ?("[^"]*"|\[[^]]*\]|[\d.]+)', scaled, text)
-
-    lengths = dict.fromkeys(("pos", "size", "fromto", "coxa_m", "thigh_m", "shin_m", "hip_m"), 1 / 2)
-    torques = dict.fromkeys(("damping", "armature", "max_torque_nm", "kp", "damping_nm_s_rad"), 1 / 16)
-    (folder / "half.xml").write_text(scale(model_file(ROBOT).read_text(), lengths | torques | {"mass": 1 / 8}))
-    text = scale((SHIPPED / "hexapod.toml").read_text(), lengths | torques)
-    (folder / "half.toml").write_text(text.replace('model = "hexapod"', 'model = "half.xml"'))
-    return folder / "half.toml"
 
 
 def test_a_hexapod_of_half_the_size_trains_and_crosses_planks_of_half_the_height(tmp_path, capsys, monkeypatch):

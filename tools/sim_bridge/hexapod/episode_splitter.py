@@ -18,6 +18,7 @@ from gaitd.runtime.recording.blocks import pose_of
 from gaitd.runtime.setup import Setup
 from gaitd.sim_bridge.hexapod.episodes import Episode
 from gaitd.sim_bridge.hexapod.scoring import End, Score
+from gaitd.sim_bridge.hexapod.sizing import size_of
 
 _decode_tick = msgspec.msgpack.Decoder(Tick).decode
 
@@ -34,7 +35,7 @@ class EpisodeSplitter:
             )
         self._adaptation, self._store = manifest.adaptation, store
         self._upright = math.cos(setup.robot.safety.max_tilt_rad)
-        self._score = Score()
+        self._score = Score(size=size_of(setup.robot))
         self._observations: list[NDArray[np.float32]] = []
         self._actions: list[int] = []
         self._totals: list[tuple[float, float, float]] = []  # as each decision was made
