@@ -4,6 +4,7 @@ from numpy.typing import NDArray
 from gaitd.kernels.control.state import Rows, _Field
 from gaitd.kernels.hexapod.cpg import Cpg
 from gaitd.kernels.schema.hexapod_body import AdaptationSettings
+from gaitd.kernels.terrain.height_map import HeightMap
 
 PARAMETERS: tuple[str, ...]
 
@@ -14,6 +15,7 @@ class Adapter(Rows):
         settings: AdaptationSettings,
         observation: NDArray[np.float32] | None = None,
         values: NDArray[np.float32] | None = None,
+        ground: HeightMap | None = None,
     ) -> None: ...
     def reset(self, rows: NDArray[np.intp] | None = None) -> None: ...
     def sense(self, only: int = -1) -> bool: ...

@@ -1,6 +1,7 @@
 """When an adapting network decides, and what its nine actions do to a hexapod's gait.
 
 Action 3 * (dh + 1) + (dc + 1) moves step height by dh and the body's shift by dc millimetres on each tick it is held.
+On a smaller robot the millimetres shrink in proportion.
 """
 
 from libc.math cimport NAN, fabs, floor, isfinite
@@ -42,23 +43,24 @@ cdef class Adapter(Rows):
     cdef readonly Senses senses
     cdef int repeat
     cdef bint masked
+    cdef double step_m, min_speed_m_s
     cdef double base_height_m, base_shift_m, low_height_m, high_height_m, low_shift_m, high_shift_m
-    cdef double[:, ::1] ceilings_m  # for each millimetre of shift: walking straight, and in any direction
+    cdef double[:, ::1] ceilings_m  # for each increment of shift: walking straight, and in any direction
     cdef float[:, ::1] scores
     cdef double[:, ::1] report
     cdef readonly object observation, values, parameters
     cdef readonly bint starting  # whether a walk began in the last `sense`, so that a network must forget
 
-    def __init__(self, Cpg cpg, settings, observation=None, values=None):
-        """`observation` and `values` may be a network's own float32 buffers."""
-        self.cpg = cpg
+    def __init__(self, Cpg cpg, settings, observation=None, values=None, ground=None):
+        """`observation` and `values` may be a network's own float32 buffers. `ground` is the robots' height map."""
+        self.cpg, self.step_m, self.min_speed_m_s = cpg, STEP_M * settings.size, settings.min_speed_m_s
         self.repeat, self.masked = settings.action_repeat, settings.mask_unreachable
         self.base_height_m, self.base_shift_m = cpg.settings.step_height_m, cpg.settings.shift_m
         self.low_height_m, self.high_height_m = settings.step_height_range_m
         self.low_shift_m, self.high_shift_m = settings.shift_range_m
         self.ceilings_m = np.array([
-            cpg.highest_steps_m(self.low_shift_m + STEP_M * k)
-            for k in range(round((self.high_shift_m - self.low_shift_m) / STEP_M) + 1)
+            cpg.highest_steps_m(self.low_shift_m + self.step_m * k)
+            for k in range(round((self.high_shift_m - self.low_shift_m) / self.step_m) + 1)
         ])
         self.allocate(MEMORY, cpg.batch if cpg.batched else None)
         self.expose(self.records, "")
@@ -67,7 +69,7 @@ cdef class Adapter(Rows):
         self.values = np.zeros((self.batch, ACTIONS), np.float32) if values is None else values.reshape(self.batch, 9)
         self.parameters = np.zeros((self.batch, len(PARAMETERS)))
         self.scores, self.report = self.values, self.parameters
-        self.senses = Senses(cpg, settings.sensing, self.observation)
+        self.senses = Senses(cpg, settings, self.observation, ground)
 
     cdef inline Memory* memory(self, Py_ssize_t row) noexcept nogil:
         return <Memory*>(self.start + row * self.row_bytes)
@@ -102,7 +104,10 @@ cdef class Adapter(Rows):
         cdef Memory* memory = self.memory(row)
         cdef IntentRow* intent = self.cpg.intent.at(row)
         # Networks learn to walk forward. In any other motion the parameters go back to their settings.
-        if intent.gait != <int>Gait.WALK or not intent.velocity_body[0] > fabs(intent.velocity_body[1]):
+        cdef bint forward = intent.gait == <int>Gait.WALK and intent.velocity_body[0] > fabs(intent.velocity_body[1])
+        cdef Rhythm* rhythm = self.cpg.rhythm(row)
+        # While the legs are first lifting, every walk is still slow.
+        if not forward or (intent.velocity_body[0] < self.min_speed_m_s and rhythm.lift[0] == 1):
             memory.active, memory.action, memory.decisions = 0, HOLD, 0
             return False
         if not memory.active:
@@ -111,12 +116,11 @@ cdef class Adapter(Rows):
         self.senses.take_in(row)
         if memory.countdown > 0:
             return False
-        cdef Rhythm* rhythm = self.cpg.rhythm(row)
         self.senses.observe(row, self.ceiling_m(rhythm, rhythm.shift_m) - rhythm.height_m)
         return True
 
     cdef double ceiling_m(self, Rhythm* rhythm, double shift_m) noexcept nogil:
-        cdef double place = floor((shift_m - self.low_shift_m) / STEP_M + 0.5), sideways_m = 0
+        cdef double place = floor((shift_m - self.low_shift_m) / self.step_m + 0.5), sideways_m = 0
         cdef Py_ssize_t i, k = <Py_ssize_t>min(place, self.ceilings_m.shape[0] - 1) if place > 0 else 0
         for i in range(N_LEGS):
             sideways_m = max(sideways_m, fabs(rhythm.reach_y_m[i]))
@@ -137,20 +141,20 @@ cdef class Adapter(Rows):
             rhythm.goal_height_m = rhythm.goal_shift_m = NAN
             return
         cdef int dh = <int>memory.action // 3 - 1, dc = <int>memory.action % 3 - 1
-        cdef double height_m = nudge(rhythm.height_m, dh, self.low_height_m, self.high_height_m)
-        cdef double shift_m = nudge(rhythm.shift_m, dc, self.low_shift_m, self.high_shift_m)
+        cdef double height_m = nudge(rhythm.height_m, dh * self.step_m, self.low_height_m, self.high_height_m)
+        cdef double shift_m = nudge(rhythm.shift_m, dc * self.step_m, self.low_shift_m, self.high_shift_m)
         if self.masked:
             if min(height_m, rhythm.height_m) > self.ceiling_m(rhythm, shift_m):
                 shift_m = approach(rhythm.shift_m, shift_m, 0 if fabs(shift_m) > fabs(rhythm.shift_m) else 1)
             if height_m > self.ceiling_m(rhythm, shift_m):
                 dh = -1 if rhythm.height_m > self.ceiling_m(rhythm, shift_m) else 0
-                height_m = nudge(rhythm.height_m, dh, 0, self.high_height_m)
+                height_m = nudge(rhythm.height_m, dh * self.step_m, 0, self.high_height_m)
         rhythm.goal_height_m, rhythm.goal_shift_m = height_m, shift_m
 
 
-cdef inline double nudge(double value_m, int direction, double low_m, double high_m) noexcept nogil:
+cdef inline double nudge(double value_m, double by_m, double low_m, double high_m) noexcept nogil:
     """One increment, rounded to the micrometre so that going up and back down ends where it began."""
-    return clamp(floor((value_m + direction * STEP_M) * 1e6 + 0.5) / 1e6, low_m, high_m)
+    return clamp(floor((value_m + by_m) * 1e6 + 0.5) / 1e6, low_m, high_m)
 
 
 cdef inline double best_action(const float* values) noexcept nogil:

@@ -1,4 +1,5 @@
 from gaitd.kernels.hexapod.leg_ik cimport N_LEGS, Legs
+from gaitd.kernels.hexapod.speed_trim cimport SpeedTrim
 from gaitd.kernels.control.state cimport Intent, JointCommand, RobotState, Rows
 
 
@@ -25,6 +26,7 @@ cdef struct Rhythm:
     double heading_rad  # the one to hold
     double level_roll_rad
     double level_pitch_rad
+    SpeedTrim speed
 
 
 cdef class Cpg(Rows):
@@ -33,7 +35,7 @@ cdef class Cpg(Rows):
     cdef Intent intent
     cdef JointCommand command
     cdef object settings
-    cdef double period_s, heading_gain, levelling_gain
+    cdef double period_s, heading_gain, levelling_gain, speed_gain, top_m_s, radius_m, max_age_s
     cdef double kp[N_LEGS][3]
     cdef double kd[N_LEGS][3]
 
@@ -41,6 +43,7 @@ cdef class Cpg(Rows):
         return <Rhythm*>(self.start + row * self.row_bytes)
 
     cdef void step_row(self, Py_ssize_t row) noexcept nogil
+    cdef void trim_speed(self, Py_ssize_t row, double shifted_m, double* velocity) noexcept nogil
     cdef void steer(self, Rhythm* rhythm, const double* velocity, double yaw_rad) noexcept nogil
     cdef void oscillate(self, Rhythm* rhythm) noexcept nogil
     cdef void place_feet(self, Py_ssize_t row) noexcept nogil

@@ -8,9 +8,12 @@ height, length and speed stay independent.
 from libc.math cimport M_PI, floor, remainder, sqrt
 
 from gaitd.kernels.control.rotation cimport pitch_of, roll_of, yaw_of
-from gaitd.kernels.control.state cimport Gait, JointTarget, IntentRow, clamp
+from gaitd.kernels.control.state cimport Body, Gait, JointTarget, IntentRow, clamp
+from gaitd.kernels.hexapod.speed_trim cimport follow_request, learn_trim
 
 import numpy as np
+
+from gaitd.kernels.schema.channels import VELOCITY
 
 PATTERNS = ("tripod", "ripple", "wave")
 cdef double[3] DUTY = [1 / 2.0, 2 / 3.0, 5 / 6.0]
@@ -80,6 +83,8 @@ cdef class Cpg(Rows):
         self.legs, self.state, self.intent, self.command = legs, state, intent, command
         self.settings, self.period_s = settings, period_s
         self.heading_gain, self.levelling_gain = settings.heading_gain, settings.levelling_gain
+        self.speed_gain, self.max_age_s = settings.speed_gain, VELOCITY.max_age_s
+        self.top_m_s, self.radius_m = self.top_speeds[0], self.top_speeds[0] / self.top_speeds[1]
         motors = list(joints.values())
         for slot, joint in enumerate(legs.joints):
             self.kp[slot // 3][slot % 3], self.kd[slot // 3][slot % 3] = motors[joint].kp, motors[joint].kd
@@ -121,9 +126,9 @@ cdef class Cpg(Rows):
         cdef Rhythm* rhythm = self.rhythm(row)
         cdef IntentRow* intent = self.intent.at(row)
         cdef double* quat = self.state.body(row).quat_wxyz
-        cdef double yaw_rad = yaw_of(quat), dt = self.period_s
+        cdef double yaw_rad = yaw_of(quat), dt = self.period_s, shift_m = rhythm.shift_m
         cdef bint walking = intent.gait == <int>Gait.WALK
-        cdef double[3] at_rest = [0, 0, 0]
+        cdef double[3] velocity = [0, 0, 0]
         cdef int i, pattern = pattern_of(rhythm)
         if walking and not rhythm.stepping:
             rhythm.stepping, rhythm.heading_rad, rhythm.duty = 1, yaw_rad, DUTY[pattern]
@@ -132,14 +137,36 @@ cdef class Cpg(Rows):
                 rhythm.phase[i] -= floor(rhythm.phase[i])
         rhythm.height_m = approach(rhythm.height_m, rhythm.goal_height_m, PARAMETER_M_S * dt)
         rhythm.shift_m = approach(rhythm.shift_m, rhythm.goal_shift_m if walking else 0, PARAMETER_M_S * dt)
+        if walking:
+            velocity[:] = intent.velocity_body
+        if self.speed_gain > 0:
+            self.trim_speed(row, rhythm.shift_m - shift_m, velocity)
         if rhythm.stepping:
-            self.steer(rhythm, &intent.velocity_body[0] if walking else &at_rest[0], yaw_rad)
+            self.steer(rhythm, velocity, yaw_rad)
             self.oscillate(rhythm)
             lift_legs(rhythm, walking, dt)
         if self.levelling_gain > 0:
             level(&rhythm.level_roll_rad, roll_of(quat), self.levelling_gain, dt)
             level(&rhythm.level_pitch_rad, pitch_of(quat), self.levelling_gain, dt)
         self.place_feet(row)
+
+    cdef void trim_speed(self, Py_ssize_t row, double shifted_m, double* velocity) noexcept nogil:
+        """Turn the body's `velocity` into what the strides must be set for."""
+        cdef Rhythm* rhythm = self.rhythm(row)
+        cdef SpeedTrim* speed = &rhythm.speed
+        cdef Body* body = self.state.body(row)
+        cdef double dt = self.period_s
+        follow_request(speed, velocity, self.radius_m)
+        if not (body.velocity_age_s <= self.max_age_s and (velocity[0] or velocity[1] or velocity[2])):
+            speed.unsteady = 1
+        speed.missed_m[0] += (velocity[0] - body.velocity_body_m_s[0]) * dt + shifted_m
+        speed.missed_m[1] += (velocity[1] - body.velocity_body_m_s[1]) * dt
+        speed.cycle_s += dt
+        speed.cycles += dt * (1 - rhythm.duty) / rhythm.swing_s
+        if speed.cycles > 1 - 1e-6:
+            learn_trim(speed, self.speed_gain, self.top_m_s)
+        velocity[0] += speed.trim_m_s[0]
+        velocity[1] += speed.trim_m_s[1] - velocity[2] * rhythm.shift_m  # the feet's centre lies behind the body's
 
     cdef void steer(self, Rhythm* rhythm, const double* velocity, double yaw_rad) noexcept nogil:
         """Set each leg's stride, and the pace, for a body velocity."""

@@ -1,6 +1,7 @@
 from gaitd.kernels.hexapod.cpg cimport Cpg
 from gaitd.kernels.hexapod.leg_ik cimport N_LEGS
 from gaitd.kernels.control.state cimport Rows
+from gaitd.kernels.terrain.height_map cimport HeightMap
 
 
 cdef struct Memory:
@@ -22,7 +23,9 @@ cdef struct Memory:
 
 cdef class Senses(Rows):
     cdef Cpg cpg
-    cdef int sensing
+    cdef HeightMap ground
+    cdef bint paper, tracks, looks
+    cdef double size, weight  # as shares of the shipped robot's
     cdef float[:, ::1] features
 
     cdef inline Memory* memory(self, Py_ssize_t row) noexcept nogil:
@@ -34,4 +37,5 @@ cdef class Senses(Rows):
     cdef void track(self, Py_ssize_t row) noexcept nogil
     cdef void feel(self, Py_ssize_t row) noexcept nogil
     cdef void measure_leg(self, Py_ssize_t row, int leg, double* foot_m, double* force_n) noexcept nogil
+    cdef void look(self, Py_ssize_t row, int leg, float* out) noexcept nogil
     cdef void describe(self, Py_ssize_t row, double roll_rad, double pitch_rad, double headroom_m) noexcept nogil

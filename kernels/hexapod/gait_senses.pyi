@@ -1,1 +1,2 @@
+RISE_M: float
 FEATURES: dict[str, tuple[str, ...]]

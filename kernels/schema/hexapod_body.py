@@ -11,7 +11,7 @@ Offset = Annotated[float, Meta(ge=-2, le=2)]
 Lift = Annotated[float, Meta(ge=0, le=0.5)]
 Shift = Annotated[float, Meta(ge=-0.25, le=0.25)]
 Pattern = Literal["tripod", "ripple", "wave"]
-Sensing = Literal["paper", "onboard", "tracked"]
+Sensing = Literal["paper", "onboard", "tracked", "ranging", "all"]
 
 
 class Leg(Section, frozen=True, kw_only=True):
@@ -43,6 +43,7 @@ class GaitSettings(Section, frozen=True, kw_only=True):
     shift_m: Shift = 0.0  # of the body over the feet, forward
     heading_gain: Annotated[float, Meta(ge=0, le=10)] = 3.0  # share of the stride per radian of error
     levelling_gain: Annotated[float, Meta(ge=0, le=5)] = 0.0  # per second
+    speed_gain: Annotated[float, Meta(ge=0, le=1)] = 0.0  # share of a cycle's error in velocity that is made good
 
 
 class AdaptationSettings(Section, frozen=True, kw_only=True):
@@ -51,6 +52,10 @@ class AdaptationSettings(Section, frozen=True, kw_only=True):
     step_height_range_m: tuple[Lift, Lift] = (0.03, 0.12)
     shift_range_m: tuple[Shift, Shift] = (-0.1, 0.1)
     mask_unreachable: bool = True  # drop an increment that would take a foot out of reach
+    min_speed_m_s: Annotated[float, Meta(ge=0, le=1)] = 0.0  # forward; a slower walk is left to the gait's settings
+    # The robot that the network was trained on. Its inputs and its increments are in proportion.
+    size: Annotated[float, Meta(ge=0.2, le=1)] = 1.0
+    mass_kg: Annotated[float, Meta(gt=0, le=1000)] = 8.0
 
     def __post_init__(self) -> None:
         for key in ("step_height_range_m", "shift_range_m"):

@@ -15,6 +15,11 @@ def risen(policy="static", terrain="flat"):
     return sim
 
 
+def mean_velocity(sim, velocity):
+    cpg = sim.controller.policy.cpg
+    return sim.walk(velocity, 2 * float(cpg.swing_s / (1 - cpg.duty))).mean(axis=0)
+
+
 def test_it_rises_gently_from_its_belly_and_no_target_ever_jumps():
     sim = Lockstep(load_setup("hexapod", "static"))
     heights_m, clamped = [], []
@@ -33,7 +38,7 @@ def test_it_rises_gently_from_its_belly_and_no_target_ever_jumps():
     [
         ("static", (0.08, 0, 0), 4),
         ("static", (-0.16, 0, 0), 4),
-        ("static", (0, 0.08, 0), 4),
+        ("static", (0, 0.16, 0), 4),
         ("static", (0.04, 0, -0.15), 4),
         ("ripple", (0.04, 0, 0), 6),
         ("wave", (0, -0.016, 0), 6),
@@ -41,8 +46,28 @@ def test_it_rises_gently_from_its_belly_and_no_target_ever_jumps():
 )
 def test_it_walks_as_fast_as_it_is_asked(policy, velocity, seconds):
     sim = risen(policy)
-    sim.walk(velocity, 2)
-    assert sim.walk(velocity, seconds).mean(axis=0) == pytest.approx(velocity, rel=0.12, abs=0.003)
+    sim.walk(velocity, seconds)
+    assert mean_velocity(sim, velocity) == pytest.approx(velocity, rel=0.06, abs=0.003)
+
+
+@pytest.mark.parametrize("velocity", [(0.02, 0, 0), (0.08, 0, 0.2)])
+def test_a_body_that_leans_far_forward_neither_creeps_nor_drifts_out_of_a_curve(velocity):
+    sim = risen()
+    sim.controller.policy.cpg.goal_shift_m = 0.1
+    sim.walk(velocity, 10)
+    assert mean_velocity(sim, velocity) == pytest.approx(velocity, rel=0.06, abs=0.002)
+
+
+def test_the_trim_is_not_wound_up_by_a_plank_that_holds_the_robot_back():
+    sim = risen(terrain="planks:9")
+    sim.walk((0.08, 0, 0), 14)
+    assert abs(sim.controller.policy.cpg.records["speed"]["trim_m_s"][0]) < 0.03
+
+
+def test_a_network_leaves_a_very_slow_walk_alone():
+    sim = risen("onboard")
+    sim.walk((0.0001, 0, 0), 10)
+    assert abs(sim.world.position_m[0]) < 0.005
 
 
 def test_it_turns_back_to_its_heading_after_a_knock():

@@ -1,0 +1,1 @@
+"""What a range sensor has seen of the ground."""
