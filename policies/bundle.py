@@ -105,6 +105,8 @@ def parse_manifest(text: str, source: object) -> AnyManifest:
     raw = parse_toml(text, source)
     check_version(raw, FORMAT_VERSION, source)
     has_kind = "kind" in map(str.casefold, raw)
+    if not has_kind and "moves" in (keys := set(map(str.casefold, raw))) and not keys & {"network", "observations"}:
+        raise InputError(f'{source}: it has moves and no network. For keyframes, add kind = "keyframes" at the top.')
     kinds: Any = AnyManifest
     manifest: AnyManifest = convert(raw if has_kind else raw | {"kind": "network"}, kinds, source)
     if isinstance(manifest, KeyframesManifest) and (manifest.network or not manifest.moves):

@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from gaitd.kernels.schema.body import Biped, Joint
+from gaitd.kernels.schema.chain import Chain
 from gaitd.kernels.schema.channels import Channel
 from gaitd.kernels.schema.hexapod_body import Hexapod
 
@@ -31,6 +32,7 @@ class Anatomy:
     hexapod: Hexapod | None = None
     channels: Mapping[str, Channel] = field(default_factory=dict)  # those that the robot file and its devices declare
     feet: Sequence[tuple[str, ...]] = ()  # of its chain: each one's own name, and its last joint's
+    chain: Chain | None = None
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ class Robot(Section, frozen=True, kw_only=True):
     @property
     def anatomy(self) -> Anatomy:
         feet = [(foot.name, foot.link) for foot in self.chain.feet] if self.chain else []
-        return Anatomy(self.name, self.joints, self.biped, self.hexapod, self.channels, feet)
+        return Anatomy(self.name, self.joints, self.biped, self.hexapod, self.channels, feet, self.chain)
 
 
 def shipped_robots() -> list[str]:

@@ -6,16 +6,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gaitd.policies.moves import Keyframe
+from gaitd.policies.policy import Anatomy
+from gaitd.policies.skills.pitching import Pitching
 
 Floats = NDArray[np.float64]
 LOOK_AHEAD_S = 0.05
 MAX_ERROR_RAD = 0.3
+MAX_SLOPE_RAD = 0.15
 
 
 def attitude_rad(quat_wxyz: Floats) -> tuple[Floats, Floats]:
     """Pitch and roll, from where gravity points. Pitch goes right round, since getting up passes 90 degrees."""
     w, x, y, z = quat_wxyz.T
     return np.arctan2(2 * (w * y - x * z), 1 - 2 * (x * x + y * y)), np.arcsin(np.clip(2 * (y * z + w * x), -1, 1))
+
+
+class Floor:
+    """The slope under a standing biped's soles, which are level in the rise pose, and how its ankles take it up."""
+
+    def __init__(self, anatomy: Anatomy) -> None:
+        legs = Pitching(anatomy.chain, anatomy.joints)
+        self._soles, self._ankles = legs.soles.sum(axis=0) / 2, np.sign(legs.ankles.sum(axis=0))
+        self._rise_rad = np.array([joint.rise_rad for joint in anatomy.joints.values()])
+
+    def offsets_rad(self, pose_rad: Floats, quat_wxyz: Floats) -> Floats:
+        """For each joint."""
+        slope_rad = attitude_rad(quat_wxyz)[0] + (pose_rad - self._rise_rad) @ self._soles
+        offsets_rad: Floats = np.multiply.outer(np.clip(slope_rad, -MAX_SLOPE_RAD, MAX_SLOPE_RAD), self._ankles)
+        return offsets_rad
 
 
 class Keyframes:
@@ -27,9 +45,13 @@ class Keyframes:
         self.table = np.array([[each[0], *each] for each in rows])
         self._times_s = np.cumsum([[0, *(key.seconds for key in each)] for each in motions], axis=1)
         self._balance, self._robots = balance, np.arange(len(motions))
+        self.offsets_rad = np.zeros_like(self.table[:, 0, :-2])
 
-    def start_from(self, pose_rad: Floats, quat_wxyz: Floats) -> None:
-        self.table[:, 0, :-2], self.table[:, 0, -2] = pose_rad, attitude_rad(quat_wxyz)[0] * self.table[:, 0, -1]
+    def start_from(self, pose_rad: Floats, quat_wxyz: Floats, offsets_rad: Floats | float = 0.0) -> None:
+        """`offsets_rad` are the floor's, and are added to each keyframe that keeps a pitch."""
+        first, self.offsets_rad[:] = self.table[:, 0], offsets_rad
+        first[:, :-2] = pose_rad - first[:, -1:] * self.offsets_rad
+        first[:, -2] = attitude_rad(quat_wxyz)[0] * first[:, -1]
 
     def targets_rad(self, time_s: float, quat_wxyz: Floats, gyro_body_rad_s: Floats) -> Floats:
         """Each robot stays in its last pose once its time is up."""
@@ -41,5 +63,5 @@ class Keyframes:
         pitch_rad = now[:, -2] / np.maximum(now[:, -1], 1e-9)  # next to a keyframe with none, the other's holds
         error_rad = attitude_rad(quat_wxyz)[0] + LOOK_AHEAD_S * gyro_body_rad_s[..., 1] - pitch_rad
         correction_rad = now[:, -1] * np.clip(error_rad, -MAX_ERROR_RAD, MAX_ERROR_RAD)
-        targets_rad: Floats = now[:, :-2] + correction_rad[:, None] * self._balance
+        targets_rad: Floats = now[:, :-2] + now[:, -1:] * self.offsets_rad + correction_rad[:, None] * self._balance
         return targets_rad

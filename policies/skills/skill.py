@@ -12,7 +12,8 @@ from gaitd.policies.moves import check_moves
 from gaitd.policies.network.reference import SETTLE_S
 from gaitd.policies.network_policy import NetworkPolicy
 from gaitd.policies.policy import Anatomy, Policy, Ports
-from gaitd.policies.skills.keyframes import Keyframes, attitude_rad
+from gaitd.policies.skills.keyframes import Floor, Keyframes, attitude_rad
+from gaitd.policies.steady_targets import steady_targets_rad
 
 
 class Skill(Policy):
@@ -53,11 +54,14 @@ class Skill(Policy):
             np.transpose([(gate.at_s, *gate.pitch_rad, *gate.roll_rad) for gate in move.corridor])
             for move in self.moves
         ]
+        self._floor = Floor(anatomy)
+        self._is_servo = np.array([joint.control == "position" for joint in anatomy.joints.values()])
         self._held_rad = np.zeros(len(anatomy.joints))
         self._playing = np.zeros(2, np.int64)  # the move, and the ticks that it has run
         self.parameters, self.parameter_names = np.zeros(1), ("progress",)
         self.memory = {"held_rad": self._held_rad, "playing": self._playing}
-        self.memory |= {f"start{place}": each.table[:, 0] for place, each in enumerate(self._keyframes) if each}
+        for place, each in enumerate(self._keyframes):
+            self.memory |= {f"start{place}": each.table[:, 0], f"offsets{place}": each.offsets_rad} if each else {}
         self.observation = self.output = np.zeros(0, np.float32)
         self._reference = network.pipeline.reference if network else None
         tracked = manifest.reference if isinstance(manifest, NetworkManifest) else None
@@ -83,9 +87,10 @@ class Skill(Policy):
         """Keyframes start from targets that keep each joint's torque. From the measured pose, the robot would sag."""
         self.reset(move)
         if keyframes := self._keyframes[move]:
-            state = self._ports.state
-            lead_rad = sent.kp / self._gains[:, 0] * (sent.pos_rad - state.joint_pos_rad)
-            keyframes.start_from((state.joint_pos_rad + lead_rad)[self._driven], state.quat_wxyz)
+            state, stands = self._ports.state, self.moves[move].starts == "standing"
+            targets_rad = steady_targets_rad(sent, state.joint_pos_rad, self._gains[:, 0], self._is_servo)
+            offsets_rad = stands * self._floor.offsets_rad(state.joint_pos_rad, state.quat_wxyz)
+            keyframes.start_from(targets_rad[self._driven], state.quat_wxyz, offsets_rad[self._driven])
 
     def step(self) -> None:
         state, command, (place, ticks) = self._ports.state, self._ports.command, self._playing.tolist()

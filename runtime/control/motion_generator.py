@@ -9,9 +9,10 @@ from gaitd.kernels.control.free_joints import FreeJoints
 from gaitd.kernels.control.state import Gait, JointCommand
 from gaitd.policies.policy import Policy, Ports
 from gaitd.policies.skills.skill import Skill
+from gaitd.policies.steady_targets import steady_targets_rad
+from gaitd.runtime.control.fade import Fade
 from gaitd.runtime.control.phases import Phase, SupervisorState
 from gaitd.runtime.control.rocking import RockingDamper
-from gaitd.runtime.control.transitions import FADE_S
 from gaitd.runtime.protocol.messages import DEFAULT
 from gaitd.runtime.robot import Robot
 
@@ -20,7 +21,6 @@ CROUCH = 0.15  # of the way from the rise pose to the rest pose. A straight leg 
 TO_CROUCH_S = 0.6
 TO_PLANTED_S = 0.2
 YIELD_S = 0.2  # a time constant
-GIVE_UP_RAD = 0.5  # as the gains fade, a limb that the floor holds further off its target stops straining for it
 HURRY = 3  # ticks that a hand-over skips on each tick of a recovery
 GAIT_IN: dict[Phase, Gait] = {
     "standing": Gait.STAND,
@@ -50,8 +50,7 @@ class MotionGenerator:
         self.activate(DEFAULT)
         self._max_velocity_step = tuple(limit * self._policy.period_s for limit in robot.motion.acceleration)
         self._origin, self._risen, self._lowered, self._crouched = (JointCommand(len(joints)) for _ in range(4))
-        self._limp = JointCommand(len(joints))
-        self._limp.kd = [joint.kd for joint in joints]
+        self._fade = Fade(joints, self._origin)
         for pose in (self._risen, self._lowered, self._crouched):
             pose.kp, pose.kd = zip(*(joint.hold_gains for joint in joints), strict=True)
         self._risen.pos_rad = [joint.rise_rad for joint in joints]
@@ -85,9 +84,7 @@ class MotionGenerator:
             self._origin.data[:] = self._sent.data
             self._free_rad[:] = self._sent.pos_rad
         elif state.phase == "fading":
-            self._origin.data[:] = self._sent.data
-            measured_rad = self._ports.state.joint_pos_rad
-            self._origin.pos_rad = self._sent.pos_rad.clip(measured_rad - GIVE_UP_RAD, measured_rad + GIVE_UP_RAD)
+            self._fade.start(self._sent, self._ports.state.joint_pos_rad)
         else:
             self._hold_here(bearing=state.phase != "hanging")
 
@@ -106,9 +103,7 @@ class MotionGenerator:
             self._policy.step()
             blend(self._origin, self._ports.command, moved_s / HAND_OVER_S, self.wanted)
         elif state.phase == "fading":
-            self._limp.pos_rad = self._origin.pos_rad
-            blend(self._origin, self._limp, moved_s / FADE_S, self.wanted)
-            self.wanted.kp = np.where(self._is_servo, self._origin.kp, self.wanted.kp)
+            self._fade.step(moved_s, self.wanted)
         elif state.phase == "rising":
             blend(self._origin, self._risen, moved_s / self._motion.rise_s, self.wanted)
         elif state.phase == "lowering":
@@ -133,10 +128,8 @@ class MotionGenerator:
     def _hold_here(self, bearing: bool) -> None:
         """Change to the holding gains, with targets that keep each joint's torque, if it is `bearing` a load.
 
-        Freezing the last request under walking gains would topple a humanoid. With power off, the gains sent were
-        zero, so this gives the measured pose.
+        Freezing the last request under walking gains would topple a humanoid.
         """
-        origin, sent, measured_rad = self._origin, self._sent, self._ports.state.joint_pos_rad
+        origin, measured_rad = self._origin, self._ports.state.joint_pos_rad
         origin.kp, origin.kd = self._risen.kp, self._risen.kd
-        kept = np.where(self._is_servo, sent.powered, bearing * sent.kp / origin.kp)
-        origin.pos_rad = measured_rad + kept * (sent.pos_rad - measured_rad)
+        origin.pos_rad = steady_targets_rad(self._sent, measured_rad, origin.kp, self._is_servo, bearing)

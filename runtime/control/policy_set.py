@@ -1,13 +1,19 @@
 """Build a setup's policies, and refuse a set that cannot work together."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from gaitd.kernels.schema.errors import InputError
 from gaitd.policies.bundle import build_policy
+from gaitd.policies.moves import Move
 from gaitd.policies.policy import Policy, Ports
 from gaitd.policies.skills.skill import Skill
 from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, LIE_DOWN
 from gaitd.runtime.setup import Setup
+
+ROLES = {
+    LIE_DOWN: 'one move, with starts = "standing" and then = "power_off"',
+    GET_UP: 'a move that starts lying, with then = "stand"',
+}
 
 
 def build_policies(setup: Setup, ports: Mapping[str, Ports]) -> dict[str, Policy]:
@@ -22,13 +28,13 @@ def build_policies(setup: Setup, ports: Mapping[str, Ports]) -> dict[str, Policy
                 f"skill {name} steps every {policy.period_s:g} s, and {setup.bundle.name} every "
                 f"{gait.period_s:g} s. Load only policies with one period."
             )
-        _check_role(name, policy, bundle.name)
+        if name in ROLES and role_of(policy.moves if isinstance(policy, Skill) else ()) != name:
+            raise InputError(f"{bundle.name}: {name} needs {ROLES[name]}.")
     return policies
 
 
-def _check_role(name: str, policy: Policy, source: str) -> None:
-    ends = {(move.starts, move.then) for move in policy.moves} if isinstance(policy, Skill) else set()
-    if name == LIE_DOWN and ends != {("standing", "power_off")}:
-        raise InputError(f'{source}: {name} needs one move, with starts = "standing" and then = "power_off".')
-    if name == GET_UP and not any(starts != "standing" and then == "stand" for starts, then in ends):
-        raise InputError(f'{source}: {name} needs a move that starts lying, with then = "stand".')
+def role_of(moves: Sequence[Move]) -> str | None:
+    """The one that these moves fit, if any."""
+    if any(move.starts != "standing" and move.then == "stand" for move in moves):
+        return GET_UP
+    return LIE_DOWN if [(move.starts, move.then) for move in moves] == [("standing", "power_off")] else None

@@ -2,12 +2,11 @@
 
 import math
 
-import numpy as np
-
 from gaitd.kernels.control.state import RobotState
 from gaitd.kernels.estimation.estimate import Estimate
 from gaitd.policies.moves import Posture
 from gaitd.policies.skills.keyframes import Floats, attitude_rad
+from gaitd.policies.skills.pitching import Pitching
 from gaitd.runtime.robot import Robot
 
 SITTING_RAD = 0.9  # of both shins, from hanging down toward pointing ahead
@@ -33,24 +32,12 @@ def _tilt_rad(quat_wxyz: Floats) -> float:
     return 2 * math.asin(min(math.hypot(*quat_wxyz[1:3]), 1))
 
 
-def _shin_pitches(robot: Robot) -> Floats:
-    """By leg and joint: how far the joint pitches the shin, for each radian. It has no rows but for a biped."""
-    chain, names = robot.chain, list(robot.joints)
-    pitches = np.zeros((2 * (len(robot.feet) == 2), len(names)))
-    for row, foot in zip(pitches, chain.feet if chain else (), strict=False):
-        assert chain
-        links = [chain.links[index] for index in chain.path_to(foot.link)]
-        pitching = [link for link in links if abs(link.axis[1]) > 0.5]
-        for link in pitching[:-1]:  # the last is the ankle
-            row[names.index(link.joint)] += link.ratio * link.axis[1]
-    return pitches
-
-
 class Body:
     def __init__(self, state: RobotState, estimate: Estimate | None, robot: Robot, gets_up: bool) -> None:
         """Only a robot that `gets_up` is ever taken to sit. Another may well be started from a chair."""
         self._state, self._estimate, self._max_tilt_rad = state, estimate, robot.safety.max_tilt_rad
-        self._shins = _shin_pitches(robot)[: 2 * gets_up]
+        legs = Pitching(robot.chain if gets_up else None, robot.joints)
+        self._shins = legs.soles - legs.ankles
 
     @property
     def posture(self) -> Posture | None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gaitd.kernels.control.state import JointCommand, RobotState
+from gaitd.policies.skills.pitching import Pitching
 from gaitd.runtime.robot import Robot
 
 KNEE_RAD_PER_M_S = 0.5
@@ -16,13 +17,9 @@ class RockingDamper:
 
     def __init__(self, robot: Robot, period_s: float, state: RobotState) -> None:
         self._state, self._share, self.left_m_s = state, period_s / (period_s + SMOOTH_S), np.zeros(1)
-        self._per_m_s, chain = np.zeros(len(robot.joints)), robot.chain
-        for foot in chain.feet if chain and len(chain.feet) == 2 else ():
-            assert chain
-            links = [link for link in map(chain.links.__getitem__, chain.path_to(foot.link)) if abs(link.axis[1]) > 0.9]
-            for link, bend in zip(links[-3:], (-0.5, 1, -0.5), strict=False) if len(links) >= 3 else ():
-                toward = np.sign(link.anchor_m[1] * link.axis[1] * link.ratio)  # hip, knee and ankle
-                self._per_m_s[list(robot.joints).index(link.joint)] = -KNEE_RAD_PER_M_S * bend * toward
+        legs = Pitching(robot.chain, robot.joints)
+        bends = np.sign(legs.knees) - np.sign(legs.hips + legs.ankles) / 2
+        self._per_m_s = -KNEE_RAD_PER_M_S * legs.sides @ bends
 
     def correct(self, command: JointCommand) -> None:
         state = self._state

@@ -55,6 +55,11 @@ def test_on_the_way_to_a_pitch_from_a_keyframe_with_none_a_body_at_that_pitch_is
     assert play(policy, ports, 63)[2] == pytest.approx(-0.53, abs=0.01)
 
 
+def test_keyframes_with_no_kind_are_told_to_add_it():
+    with pytest.raises(InputError, match='add kind = "keyframes"'):
+        parse_manifest(document({"version": 1, "joints": [{"name": "hip"}], "moves": [{"keyframes": BOW}]}), "bow")
+
+
 def test_the_corridor_moves_between_its_gates_and_pitch_goes_past_the_vertical(tmp_path):
     gates = [{"at_s": 0, "pitch_rad": [1.7, 2.1]}, {"at_s": 1, "pitch_rad": [-0.1, 0.1], "roll_rad": [-0.2, 0.2]}]
     move = {"starts": "face_down", "keyframes": BOW, "corridor": gates}

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks import skill_trials as trials
 from gaitd.kernels.bus.wiring import quat_from_rpy
+from gaitd.kernels.control.state import roll_pitch_yaw
 from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.skills.lowering import lie_down, simulation
 
@@ -21,6 +22,20 @@ def test_it_lies_down_on_a_slope_at_the_first_try_and_stands_again(name):
     assert lie_down(sim, "playdead", np.random.default_rng(0)).is_gentle
     assert not any(steps)
     assert trials.get_up(sim)[:2] == ("face_down", None)
+
+
+@each_biped
+def test_the_ankles_take_up_a_slope_so_that_the_body_leans_as_on_level_ground(name):
+    def pitch_rad(slope_deg):
+        sim = simulation(load_setup(name), None, 0)
+        sim.world.tilt_floor(math.radians(slope_deg), 0)
+        sim.rise()
+        sim.request("playdead")
+        sim.run_until(lambda status: status.skill == "lie_down")
+        sim.run(1)
+        return roll_pitch_yaw(sim.world.torso_qpos[3:])[1]
+
+    assert pitch_rad(3) == pytest.approx(pitch_rad(-3), abs=0.025)
 
 
 @each_biped

@@ -17,7 +17,7 @@ from gaitd.policies.manifest import NetworkManifest
 from gaitd.policies.manifest_text import to_toml
 from gaitd.policies.policy import Anatomy
 from gaitd.runtime.atomic import write_atomically
-from gaitd.runtime.protocol.messages import GET_UP, LIE_DOWN
+from gaitd.runtime.control.policy_set import role_of
 from gaitd.runtime.robot import Robot, load_robot, shipped_robots
 from gaitd.runtime.setup import load_setup
 
@@ -71,12 +71,7 @@ def import_policy(source: Path, out: Path, model_path: Path | None, settings: li
 
 
 def skill_name(manifest: NetworkManifest) -> str:
-    """The role that its moves fit, if any."""
-    if any(move.starts != "standing" and move.then == "stand" for move in manifest.moves):
-        return GET_UP
-    return (
-        LIE_DOWN if [(move.starts, move.then) for move in manifest.moves] == [("standing", "power_off")] else "motion"
-    )
+    return role_of(manifest.moves) or "motion"
 
 
 def _try_skill(robot: str, name: str, model_path: Path | None, files: dict[str, bytes]) -> list[Finding]:
