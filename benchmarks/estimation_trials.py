@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from gaitd.runtime.client.goto import Approach, Pose
+from gaitd.runtime.client.goto import Approach
 from gaitd.runtime.client.launch import launch
+from gaitd.runtime.control.floor_geometry import Pose
 from gaitd.runtime.robot import SHIPPED, load_robot
 from gaitd.runtime.setup import Setup, load_setup
 from gaitd.sim_bridge.chains import with_chain

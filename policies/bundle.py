@@ -42,6 +42,10 @@ class Bundle(Struct, frozen=True):
         return self.manifest.all_channels if isinstance(self.manifest, NetworkManifest) else {}
 
     @property
+    def plays_ball(self) -> bool:
+        return "ball" in self.channels and not self.is_skill
+
+    @property
     def is_skill(self) -> bool:
         return not isinstance(self.manifest, HexapodManifest) and bool(self.manifest.moves)
 

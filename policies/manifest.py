@@ -44,6 +44,7 @@ class Commands(Section, frozen=True, kw_only=True):
     left_m_s: Range
     yaw_rad_s: Range
     usual: tuple[Positive, Positive, Positive] | None = None  # the most on each axis that gaitd asks for by itself
+    kick_m: tuple[Positive, Positive] = (1.0, 10.0)  # the shortest and the longest kick, if it has the ball inputs
 
 
 NO_COMMANDS = Commands(forward_m_s=(0.0, 0.0), left_m_s=(0.0, 0.0), yaw_rad_s=(0.0, 0.0))

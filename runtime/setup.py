@@ -7,11 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from gaitd.drivers.config import Bus, Imu
-from gaitd.kernels.schema.channels import BUILT_IN, OF_BODY, Channel, Name
+from gaitd.kernels.schema.channels import BUILT_IN, OF_BALL, OF_BODY, Channel, Name
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.files import match_name
 from gaitd.policies.bundle import Bundle, driven_joints, load_bundle
-from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, LEASE_S, LIE_DOWN
+from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, KICK, LEASE_S, LIE_DOWN
 from gaitd.runtime.robot import MAX_SKILLS, Robot, load_robot
 
 MAX_CHANNEL_VALUES = 4096
@@ -27,9 +27,23 @@ class Setup(msgspec.Struct, frozen=True):
         return {DEFAULT: self.bundle} | self.skills
 
     @property
+    def plays_ball(self) -> bool:
+        return any(bundle.plays_ball for bundle in self.bundles.values())
+
+    @property
     def assumptions(self) -> list[str]:
         of_skills = (f"{name}: {line}" for name, bundle in self.skills.items() for line in bundle.assumptions)
         return [*self.bundle.assumptions, *of_skills]
+
+    def kicker(self) -> str:
+        """The gait that takes a kick, when no `do` has come before it."""
+        for name in (DEFAULT, KICK):
+            if name in self.bundles and self.bundles[name].plays_ball:
+                return name
+        raise InputError(
+            f"robot {self.robot.name} has no policy that can kick. Give a network with the ball inputs as --policy, "
+            f"or as `{KICK}` under [skills] in its file."
+        )
 
     def member(self, name: str) -> str:
         """The name in the set that a user means. A policy also answers to the name that status shows for it."""
@@ -48,7 +62,7 @@ class Setup(msgspec.Struct, frozen=True):
 
     def channels(self) -> dict[str, Channel]:
         """The body's, those that the robot file or any policy declares, and one for each joint that can be free."""
-        robot, channels = self.robot, dict(OF_BODY)
+        robot, channels = self.robot, OF_BODY | (OF_BALL if self.plays_ball else {})
         taken = {name.casefold(): "a joint" for name in robot.joints} | dict.fromkeys(BUILT_IN, "a built-in channel")
         sources: list[Robot | Bundle] = [robot, *self.bundles.values()]
         for source in sources:
@@ -112,7 +126,7 @@ def has_own_imu(robot: Robot) -> bool:
 def _skill_name(name: str) -> str:
     if name.casefold() == DEFAULT:
         raise InputError(f"skill {name}: that is the name of the robot's own policy. Choose another.")
-    if name.casefold() in (GET_UP, LIE_DOWN):
+    if name.casefold() in (GET_UP, LIE_DOWN, KICK):
         return name.casefold()
     try:
         return str(msgspec.convert(name, Name))

@@ -54,4 +54,10 @@ VELOCITY = Channel(width=3, range=(-1e4, 1e4), max_age_s=0.3)  # in the body's f
 OF_BODY = {"position": POSITION, "velocity": VELOCITY}  # every robot has these
 # Position and velocity in the body's frame, the kick's direction and range, and the flags `playing` and `walking`.
 BALL = Channel(width=10, range=(-100, 100), default=(0.0,) * 9 + (1.0,))
-BUILT_IN = OF_BODY | {"ball": BALL}
+SIGHTING, TRUE_BALL = "ball_seen", "ball_world"
+OF_BALL = {  # a robot has these if one of its gaits has the ball inputs
+    # m forward and left of the body, level with the floor, when the picture was taken; and its lateness in s.
+    SIGHTING: Channel(width=3, range=(-100, 100)),
+    TRUE_BALL: Channel(width=3, range=(-1e6, 1e6), max_age_s=0.3),  # in the frame of `position`. It is only recorded
+}
+BUILT_IN = OF_BODY | OF_BALL | {"ball": BALL}

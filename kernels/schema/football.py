@@ -5,13 +5,15 @@ from typing import NamedTuple
 from gaitd.kernels.schema.chain import Chain
 
 SLOWING_M_S2 = 0.3  # as it rolls
-RADIUS_M, MASS_KG = 0.11, 0.4
 FULL_SIZE_LEG_M = 0.57  # a T1's. A shorter leg gets a smaller ball
 
 
 class Football(NamedTuple):
     radius_m: float
     mass_kg: float
+
+
+FULL_SIZE = Football(0.11, 0.4)
 
 
 def leg_length_m(chain: Chain) -> float:
@@ -22,7 +24,9 @@ def leg_length_m(chain: Chain) -> float:
     return hip_m - min(point[2] for point in first.points_m) + first.radius_m
 
 
-def football_for(chain: Chain) -> Football:
+def football_for(chain: Chain | None) -> Football:
     """To a whole centimetre, so that two models of one robot get the same ball."""
-    radius_m = min(max(round(RADIUS_M * leg_length_m(chain) / FULL_SIZE_LEG_M, 2), 0.01), RADIUS_M)
-    return Football(radius_m, MASS_KG * (radius_m / RADIUS_M) ** 3)
+    if chain is None:
+        return FULL_SIZE
+    radius_m = max(round(FULL_SIZE.radius_m * min(leg_length_m(chain) / FULL_SIZE_LEG_M, 1), 2), 0.01)
+    return Football(radius_m, FULL_SIZE.mass_kg * (radius_m / FULL_SIZE.radius_m) ** 3)

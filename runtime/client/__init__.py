@@ -10,13 +10,14 @@ import msgspec
 
 from gaitd.kernels.schema.errors import RunError
 from gaitd.runtime.client.connection import Connection, RefusedError, require_accepted
-from gaitd.runtime.protocol.messages import LIE_DOWN, Ball, Mode, Tick, Vector
+from gaitd.runtime.client.plans import keep_lease, plain_steps
+from gaitd.runtime.protocol.messages import LIE_DOWN, Ball, Kick, Mode, Tick, Vector
 from gaitd.runtime.protocol.wire import VERSION, Call, DaemonStatus, State
 
 if TYPE_CHECKING:
     from gaitd.runtime.setup import Setup
 
-__all__ = ["Ball", "Client", "RefusedError", "RunError"]
+__all__ = ["Ball", "Client", "Kick", "RefusedError", "RunError"]
 
 RENEW_S = 0.1
 SWAP_TIMEOUT_S = 35.0
@@ -84,10 +85,25 @@ class Client:
 
     def walk_to(self, x_m: float, y_m: float, yaw_rad: float) -> State:
         """Walk to a pose in the frame of a streamed position or else of odometry. Returns the state there, standing."""
-        from gaitd.runtime.client.goto import Pose
         from gaitd.runtime.client.walk_to import walk_to
+        from gaitd.runtime.control.floor_geometry import Pose
 
         return walk_to(self, Pose(float(x_m), float(y_m), float(yaw_rad)))
+
+    def steps(self, steps: Iterable[Iterable[float] | Kick], *, append: bool = False, wait: bool = True) -> None:
+        """Each step is m forward, m left and rad, or a Kick. Without `wait`, call again within every half second."""
+        self._order("steps", steps=plain_steps(steps), append=append)
+        if wait:
+            try:
+                keep_lease(self.status, lambda: self.steps((), append=True, wait=False), RENEW_S)
+            except KeyboardInterrupt:
+                self.stop(wait=False)
+                raise
+            self.wait_for("Standing")
+
+    def kick(self, direction_rad: float, range_m: float) -> None:
+        """Walk to the ball, kick it, and stand. The direction is to the left of where the robot faces now."""
+        self.steps([Kick(direction_rad, range_m)])
 
     def do(self, name: str, *, wait: bool = True) -> None:
         """Run a skill, or change to another gait. The one that the daemon started with is "default"."""

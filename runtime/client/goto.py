@@ -3,10 +3,10 @@
 import cmath
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from gaitd.kernels.schema.errors import InputError, RunError
 from gaitd.policies.manifest import Range
+from gaitd.runtime.control.floor_geometry import Pose, braking_speed, within, wrapped
 from gaitd.runtime.control.walk_checks import IN_PLACE_SHARE
 from gaitd.runtime.protocol.messages import Request, Status
 from gaitd.runtime.robot import Motion
@@ -17,7 +17,6 @@ ON_SPOT_M, ON_SPOT_RAD = 0.01, math.radians(1.5)  # while still stepping, with t
 SWAY_S = 0.5
 # A gait changes speed over a stride or so, whatever it is told, and slow gaits have slow strides.
 STRIDE_M, RESPONSE_S = 0.25, (0.9, 1.8)
-BRAKING_SHARE = 0.7  # of the acceleration that the robot file allows
 FACE_GOAL_S = 1.5  # further than this much walking from the goal, the robot faces where it is going
 TRIM_WITHIN_M, TRIM_WITHIN_RAD = 0.12, 0.2
 TRIM_SHARE = 0.2  # of the offset, in each response time. More would overshoot.
@@ -27,29 +26,6 @@ AIM_OFF_SHARE = 0.5  # of the miss. All of it would step too far past the goal.
 STALL_S = 20.0
 PROGRESS_M, PROGRESS_RAD = 0.02, 0.05
 MAX_LOST_M = 1.0  # beyond the nearest so far: the streamed heading is wrong, or the robot was carried off
-
-
-class Pose(NamedTuple):
-    """In the frame of the streamed position, or of odometry."""
-
-    x_m: float
-    y_m: float
-    yaw_rad: float
-
-    @property
-    def place_m(self) -> complex:
-        return complex(self.x_m, self.y_m)
-
-
-def wrapped(angle_rad: float) -> float:
-    return math.remainder(angle_rad, math.tau)
-
-
-def braking_speed(distance: float, acceleration: float, response_s: float) -> float:
-    """The speed from which the robot reacts and brakes within this distance, or angle."""
-    braking = BRAKING_SHARE * acceleration
-    lag = braking * response_s
-    return math.copysign(math.sqrt(lag**2 + 2 * braking * abs(distance)) - lag, distance)
 
 
 class Approach:
@@ -143,9 +119,7 @@ class Approach:
         """Straight at the goal, as fast as the robot can still brake from."""
         forward_m_s2, left_m_s2, yaw_rad_s2 = self._motion.acceleration
         speed_m_s = braking_speed(abs(off_m), min(forward_m_s2, left_m_s2), self._response_s)
-        velocity = cmath.rect(speed_m_s, cmath.phase(off_m))
-        parts = zip((velocity.real, velocity.imag), self._ranges, strict=False)
-        velocity *= min([1.0, *(limit / part for part, limits in parts for limit in limits if limit * part > 0)])
+        velocity = within(cmath.rect(speed_m_s, cmath.phase(off_m)), self._ranges)
         top_m_s = self._ranges[0][1]
         facing = min(max(2 * abs(off_m) / (FACE_GOAL_S * top_m_s) - 1, 0), 1) if top_m_s else 0
         turn_rad = off_rad + facing * (cmath.phase(off_m) - off_rad)

@@ -7,7 +7,8 @@ import msgspec
 
 from gaitd.kernels.schema.errors import RunError
 from gaitd.runtime.client.connection import RefusedError
-from gaitd.runtime.client.goto import Approach, Pose
+from gaitd.runtime.client.goto import Approach
+from gaitd.runtime.control.floor_geometry import Pose
 from gaitd.runtime.protocol.messages import Status, Tick
 from gaitd.runtime.protocol.wire import DaemonStatus, State
 from gaitd.runtime.setup import Setup

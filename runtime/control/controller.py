@@ -18,6 +18,7 @@ from gaitd.policies.policy import Policy, Ports
 from gaitd.runtime.control.battery import least_voltages_v
 from gaitd.runtime.control.motion_generator import MotionGenerator
 from gaitd.runtime.control.phases import WITHOUT_POLICY
+from gaitd.runtime.control.plan_runs import PlanRuns
 from gaitd.runtime.control.policy_set import build_policies
 from gaitd.runtime.control.posture import Body
 from gaitd.runtime.control.snapshot import Memory, Snapshot
@@ -47,6 +48,7 @@ class Controller:
         self._supervisor = Supervisor(
             robot, policies, self._health, Body(trusted, self.estimate, robot, GET_UP in policies)
         )
+        self.plans = PlanRuns(setup, policies, self._supervisor, self._health, trusted, self.estimate)
         self._motion = MotionGenerator(robot, policies, self.ports_of, self.command)
         self._factory = trusted.channels.get(FACTORY)
         period_s = policies[DEFAULT].period_s
@@ -60,6 +62,7 @@ class Controller:
             **(stage.memory if stage else {}),
             **({"estimator.lift": lift.memory} if lift else {}),
             **self._motion.memory,
+            **self.plans.memory,
         }
         # A policy starts afresh whenever it takes over, so only the active one has anything to remember.
         self._memory_of = {name: Memory(shared | _arrays_of(policy)) for name, policy in policies.items()}
@@ -103,7 +106,7 @@ class Controller:
             self._health.allows_any_tilt = supervisor.skill_runs.judges_tilt(now)
             self._sense(state, phase not in WITHOUT_POLICY)
             lifted = self.lift is not None and self.lift.step(self.command.powered)
-            self.refusal = supervisor.update(request, lifted)
+            self.refusal = self.plans.update(request, lifted)
             if waits := self._factory is not None and self._factory[0] and now.phase != "dead":
                 supervisor.await_motors()
                 self.limiter.cut()  # nothing that was sent has acted, so it starts from the measured pose

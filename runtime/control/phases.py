@@ -5,10 +5,10 @@ from typing import Literal
 from msgspec import Struct
 
 from gaitd.kernels.control.health import Response
-from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, LIE_DOWN, Mode, Transition, Vector
+from gaitd.runtime.control.step_plan import StepPlan
+from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, LIE_DOWN, NO_MOTION, Mode, Stepping, Transition, Vector
 
 NO_LOAD = "its feet carry no load"
-STILL: Vector = (0.0, 0.0, 0.0)
 
 Phase = Literal[
     "dead",
@@ -52,7 +52,7 @@ class SupervisorState(Struct):
     reason: str = "started"
     lease_s: float = 0.0  # left of the last walk request
     barred_s: float = 0.0  # in which a walk request would only be renewing one that a lift ended or refused
-    velocity: Vector = STILL
+    velocity: Vector = NO_MOTION
     in_place_ticks: int | None = None  # None while the walk is faster than that
     channels: dict[str, tuple[float, ...]] = {}  # the values that came with the walk
     policy: str = DEFAULT  # the active one
@@ -74,13 +74,17 @@ class SupervisorState(Struct):
     response: int = 0
     estop: bool = False
     devices_answered: bool = False  # since the start or the last reset
+    plan: StepPlan | None = None  # it ends with the walk
+    plan_cut: bool = False  # the last one has not run to its end
+    lender: str | None = None  # the gait that gave way to `kick`, and comes back once the robot stands
+    step: Stepping | None = None
     # The motion generator keeps these two.
     move_ticks: int = 0  # since the policy or a held pose took over
     velocity_reached: bool = True
 
     def end_walk(self, reason: str) -> None:
-        self.lease_s, self.velocity, self.channels, self.reason = 0.0, STILL, {}, reason
-        self.leaving = self.phase == "skill"
+        self.lease_s, self.velocity, self.channels, self.reason = 0.0, NO_MOTION, {}, reason
+        self.leaving, self.plan = self.phase == "skill", None
 
     def latch(self, cause: str, response: int) -> None:
         """Keep the first cause, and the gravest response."""

@@ -36,7 +36,9 @@ class Supervisor:
         skill = None if state.policy == DEFAULT else state.policy
         shown = SHOWN_AS[SHOWN_FOR_SKILL.get(state.policy, state.phase) if state.resumes else state.phase]
         flags, of_skill = (state.recovering, state.phase == "hanging"), (state.resumes, state.unfinished)
-        return Status(*shown, state.fault, state.estop, state.penalized, state.reason, skill, *flags, *of_skill)
+        return Status(
+            *shown, state.fault, state.estop, state.penalized, state.reason, skill, *flags, *of_skill, state.step
+        )
 
     def update(self, request: Request | None, lifted: bool = False) -> str | None:
         """Advance one tick, after the health monitor has. Returns why the request was refused, if it was."""
@@ -136,7 +138,7 @@ class Supervisor:
             return unfit or self._start(name)
         if refusal := self._cannot_move():
             return refusal
-        if state.phase != "standing" or state.lease_s:
+        if state.phase != "standing" or state.lease_s or state.plan:
             return "the policy can only change while the robot stands. Send stop, and wait for Standing"
         return self._start(name)
 

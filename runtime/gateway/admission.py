@@ -9,6 +9,7 @@ from gaitd.runtime.protocol.messages import LEASE_S
 from gaitd.runtime.protocol.wire import OLD_TICKET, TICKET_LIFE_S, Call
 
 MAX_CLIENTS = 1024  # heard from within one ticket's life
+WALKS = ("walk", "steps")
 ENDS_WALK = ("stop", "stand", "playdead", "penalize", "reset")
 
 
@@ -56,7 +57,7 @@ class Admission:
         if call.op in ENDS_WALK:
             self._end_walk(call.op)
             client.overruled_by = None
-        return self._admit_walk(client, call.client, now_s) if call.op == "walk" else None
+        return self._admit_walk(client, call.client, now_s) if call.op in WALKS else None
 
     def note_estop(self, now_s: float) -> None:
         self._estop_ticket = self.ticket(now_s)
@@ -66,6 +67,9 @@ class Admission:
         """The control process has accepted this client's walk. A refused one holds nothing."""
         if name in self._clients and not self._clients[name].overruled_by:
             self._walker, self._walked_s = name, now_s
+
+    def note_plan_ended(self) -> None:
+        self._walker = None
 
     def _admit_walk(self, client: _Client, name: str, now_s: float) -> str | None:
         # Otherwise a client that keeps renewing its walk would undo another's stop within a tick.

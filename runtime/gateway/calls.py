@@ -38,6 +38,8 @@ def read_call(data: bytes) -> Call:
         raise ValueError("a pose must hold finite numbers")
     if call.op == "walk" and call.velocity is None:
         raise ValueError("walk needs velocity")
+    if call.op == "steps" and call.steps is None:
+        raise ValueError("steps needs steps: a list, which may be empty")
     if call.op == "do" and not call.name:
         raise ValueError("do needs name")
     if call.op == "set" and not call.channels:

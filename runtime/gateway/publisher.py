@@ -95,6 +95,7 @@ class Publisher:
             contacts=self._contacts,
             estimate=self._estimated,
             channels=fresh,
+            step=status.step,
         )
 
     def _read_estimate(self, data: bytes) -> None:
@@ -150,4 +151,5 @@ class Publisher:
             channels=self.channels,
             feet=[*self.setup.robot.feet],
             unfinished=status.unfinished,
+            step=status.step,
         )

@@ -22,7 +22,7 @@ from gaitd.runtime.gateway.relay import Relay
 from gaitd.runtime.gateway.sockets import Socket, Sockets, waiting_calls
 from gaitd.runtime.gateway.swaps import Swaps
 from gaitd.runtime.protocol import ipc
-from gaitd.runtime.protocol.messages import DEFAULT, IS_ACTIVE, Request, Tick
+from gaitd.runtime.protocol.messages import DEFAULT, IS_ACTIVE, NO_MOTION, Request, Tick
 from gaitd.runtime.protocol.state_dir import RECORDINGS
 from gaitd.runtime.protocol.wire import VERSION, Call, Reply
 from gaitd.runtime.recording.recorder import Recorder
@@ -142,6 +142,8 @@ class Gateway:
         if tick.status.estop and not publisher.latest.estop:  # it may have come through the FIFO
             self._admission.note_estop(now_s)
             self._orders.refuse_waiting()
+        if publisher.latest.has_plan and not tick.status.has_plan:
+            self._admission.note_plan_ended()
         state = ipc.encode(publisher.state(tick, record, report.missed_ticks, ticket))
         for publishing in self._sockets.publishers:
             publishing.send(state)
@@ -159,10 +161,10 @@ class Gateway:
 
     def _serve(self, router: Socket, envelope: list[bytes], data: bytes) -> None:
         assert self._publisher is not None
-        call, now_s = None, time.monotonic()
+        call, now_s, publisher = None, time.monotonic(), self._publisher
 
         def respond(refusal: str | None, **extra: object) -> None:
-            if call and call.op == "walk" and refusal is None:
+            if call and refusal is None and (call.op == "walk" or (call.op == "steps" and publisher.latest.has_plan)):
                 self._admission.note_walking(str(call.client), now_s)
             seq, ticket = call.seq if call else None, self._admission.ticket(time.monotonic())
             reply = msgspec.structs.replace(Reply(VERSION, refusal is None, refusal, seq, ticket), **extra)
@@ -204,6 +206,5 @@ class Gateway:
         else:
             assert call.op not in ("status", "setup")
             name = setup.member(str(call.name)) if call.op == "do" else None
-            self._orders.submit(
-                peer, Request(call.op, call.velocity or (0.0, 0.0, 0.0), call.ball, name), respond, now_s
-            )
+            request = Request(call.op, call.velocity or NO_MOTION, call.ball, name, call.steps or (), call.append)
+            self._orders.submit(peer, request, respond, now_s)

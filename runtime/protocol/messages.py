@@ -1,5 +1,6 @@
 """What goes into the controller and what comes out. Clients import this, so it stays free of NumPy."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -7,12 +8,15 @@ from msgspec import Struct
 LEASE_S = 0.5
 DEFAULT = "default"  # among the set of policies, the name of the one that the daemon starts with
 GET_UP, LIE_DOWN = "get_up", "lie_down"  # the skills that `stand` and `playdead` use
+KICK = "kick"  # the gait that a kick is handed to, unless the active one has the ball inputs
+MAX_STEPS = 100  # waiting at once. That many fit in one request
 IS_ACTIVE = "the active policy can only be swapped in PlayDead. Send playdead first, or `do` another"
 
 Vector = tuple[float, float, float]
+NO_MOTION: Vector = (0.0, 0.0, 0.0)
 Mode = Literal["PlayDead", "Standing", "Walking"]
 Transition = Literal["rising", "walking in place", "frozen", "lowering", "skill"]
-Op = Literal["stand", "walk", "stop", "playdead", "estop", "reset", "penalize", "unpenalize", "do"]
+Op = Literal["stand", "walk", "stop", "playdead", "estop", "reset", "penalize", "unpenalize", "do", "steps"]
 
 
 def mode_label(mode: Mode, transition: Transition | None, airborne: bool = False) -> str:
@@ -36,12 +40,29 @@ class Ball(Struct, frozen=True, forbid_unknown_fields=True):
         kick = self.kick_direction_rad, self.kick_range_m
         return *self.position_body_m, *self.velocity_body_m_s, *kick, float(self.playing), float(self.walking)
 
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Ball":
+        x, y, z, vx, vy, vz, direction_rad, range_m, playing, walking = values
+        return cls((x, y, z), (vx, vy, vz), direction_rad, range_m, bool(playing), bool(walking))
+
+
+class Kick(Struct, frozen=True, forbid_unknown_fields=True):
+    """A step that walks to the ball, however far that is, and kicks it."""
+
+    direction_rad: float  # to the left of the heading with which the step begins
+    range_m: float
+
+
+Step = Vector | Kick  # a footstep is m forward, m left and rad, from where the one before it ended
+
 
 class Request(Struct, frozen=True, omit_defaults=True):
     op: Op
     velocity: Vector = (0.0, 0.0, 0.0)  # for `walk`: m/s forward, m/s left, rad/s about z
     ball: Ball | None = None
     name: str | None = None  # for `do`
+    steps: tuple[Step, ...] = ()
+    append: bool = False  # the steps to those that wait, or else replace those
 
     @property
     def channels(self) -> dict[str, tuple[float, ...]]:
@@ -61,6 +82,14 @@ class PolicyInfo(Struct, frozen=True):
     usual_ranges: tuple[tuple[float, float], ...] = ()
 
 
+class Stepping(Struct, frozen=True):
+    count: int = 0  # of touchdowns, since the start
+    support: str | None = None  # the foot that came down last
+    plan: Literal["running", "done", "cut short"] | None = None  # of the last `steps`
+    left: int = 0  # of its steps, with the one under way
+    velocity: Vector = NO_MOTION  # that they are being turned into
+
+
 class Status(Struct, frozen=True):
     mode: Mode = "PlayDead"
     transition: Transition | None = None
@@ -73,6 +102,7 @@ class Status(Struct, frozen=True):
     airborne: bool = False  # it holds still because its feet carry no load
     resumes: str | None = None  # while a skill runs: the gait that it took over from
     unfinished: str | None = None  # the last skill, while it runs and if it was cut short
+    step: Stepping | None = None  # if the robot has a chain
 
     @property
     def label(self) -> str:
@@ -85,6 +115,10 @@ class Status(Struct, frozen=True):
     @property
     def gait(self) -> str:
         return self.resumes or self.active
+
+    @property
+    def has_plan(self) -> bool:
+        return self.step is not None and self.step.plan == "running"
 
     def runs(self, policy: str) -> bool:
         """Whether the robot depends on this policy of the set."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from gaitd.kernels.schema.channels import Channel
-from gaitd.runtime.protocol.messages import Ball, Mode, Op, Transition, Vector
+from gaitd.runtime.protocol.messages import Ball, Mode, Op, Step, Stepping, Transition, Vector
 
 VERSION = 1
 MAX_REQUEST_BYTES = 4096
@@ -30,6 +30,8 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True):
     policy: str | None = None  # swap
     name: str | None = None  # do, swap
     channels: dict[str, tuple[float, ...]] | None = None  # set
+    steps: tuple[Step, ...] | None = None  # steps
+    append: bool = False  # steps
 
     @property
     def values(self) -> dict[str, tuple[float, ...]]:
@@ -91,6 +93,7 @@ class DaemonStatus(Struct):
     feet: list[str] = []
     usual_ranges: list[tuple[float, float]] = []
     unfinished: str | None = None  # the last skill, while it runs and if it was cut short
+    step: Stepping | None = None
 
 
 class Reply(Struct):
@@ -142,3 +145,4 @@ class State(Struct):
     airborne: bool = False
     contacts: list[bool] = []  # for each foot. Without a chain there are none, and no estimate
     estimate: Estimated | None = None
+    step: Stepping | None = None

@@ -176,6 +176,10 @@ class _Player:
         for field in STATUS_FIELDS:
             if getattr(status, field) != getattr(tick.status, field):
                 return field, getattr(tick.status, field), getattr(status, field)
+        if tick.status.step and status.step and not self._other_setup:  # older releases counted no steps
+            for field in ("plan", "left"):
+                if getattr(status.step, field) != getattr(tick.status.step, field):
+                    return f"step.{field}", getattr(tick.status.step, field), getattr(status.step, field)
         return ("refusal", tick.refusal, refusal) if (refusal is None) != (tick.refusal is None) else None
 
     def _compare_array(self, tick: Tick, name: ArrayName, now: NDArray[Any]) -> tuple[str, Any, Any] | None:

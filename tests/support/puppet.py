@@ -66,7 +66,10 @@ class Puppet:
         return state
 
     def step(self, op=None, velocity=(0.0, 0.0, 0.0), ball=None):
-        self.controller.step(self.sense(), op and Request(op, velocity, ball))
+        return self.send(op and Request(op, velocity, ball))
+
+    def send(self, request):
+        self.controller.step(self.sense(), request)
         if self.command.powered:
             step_rad = np.clip(self.command.pos_rad - self.pos_rad, -0.2, 0.2)
             self.pos_rad = np.clip(self.pos_rad + step_rad, self._low_rad, self._high_rad)

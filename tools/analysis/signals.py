@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from gaitd.kernels.control.state import roll_pitch_yaw
 from gaitd.kernels.estimation.estimate import estimate_dtype
-from gaitd.kernels.schema.channels import POSITION, VELOCITY
-from gaitd.runtime.protocol.messages import LEASE_S, Request, Status, Vector
+from gaitd.kernels.schema.channels import OF_BALL, POSITION, SIGHTING, TRUE_BALL, VELOCITY
+from gaitd.runtime.protocol.messages import LEASE_S, Status, Tick, Vector
 from gaitd.runtime.recording.blocks import Block
 
 MAX_VALUE = 1e9  # anything larger is garbage from a sensor, and would flatten its chart
@@ -46,6 +46,8 @@ class Signals:
     lost: Array  # why the estimate is, or 0
     estimated: Array  # the velocity in the body's frame, then the position
     streamed: Array  # likewise
+    ball_m: Array  # forward and left of the body, and above the floor: as simulated or streamed
+    ball_seen_m: Array  # forward and left, as last sighted
 
     def __len__(self) -> int:
         return len(self.time_s)
@@ -85,7 +87,7 @@ def signals_of(block: Block) -> Signals:
         _where(joints["temperature_c"] != 0, joints["temperature_c"]),
         _where(joints["voltage_v"] != 0, joints["voltage_v"]),
         _where(True, age_ms),
-        _where(True, np.array([_asked_for(tick.request) for tick in block.ticks])),
+        _where(True, np.array([_asked_for(tick) for tick in block.ticks])),
         _where(True, block.array("parameters")),
         np.column_stack([block.integers(name) for name in ("compute_ns", "late_ns", "cpu_ns")]) / 1e3,
         _where(True, estimate["feet"]["contact"]),
@@ -98,11 +100,30 @@ def signals_of(block: Block) -> Signals:
                 _where(POSITION.is_fresh(body["position_age_s"][:, None]), body["position_world_m"]),
             ]
         ),
+        _true_ball(block),
+        _ball_channel(block, SIGHTING)[:, :2],
     )
 
 
-def _asked_for(request: Request | None) -> Vector:
-    if request is None or request.op in ("reset", "unpenalize"):
+def _ball_channel(block: Block, name: str) -> Array:
+    columns, channel = block.header.arrays["channels"].columns, OF_BALL[name]
+    wanted = [f"{name}.{part}" for part in (*range(channel.width), "age_s")]
+    if not set(wanted) <= set(columns):
+        return np.full((len(block.ticks), channel.width), np.nan)
+    values = block.array("channels")[:, list(map(columns.index, wanted))]
+    return _where(channel.is_fresh(values[:, -1:]), values[:, :-1])
+
+
+def _true_ball(block: Block) -> Array:
+    (x_m, y_m, z_m), pose = _ball_channel(block, TRUE_BALL).T, _where(True, block.pose())
+    x_m, y_m, cos, sin = x_m - pose[:, 0], y_m - pose[:, 1], np.cos(pose[:, 3]), np.sin(pose[:, 3])
+    return np.column_stack([cos * x_m + sin * y_m, cos * y_m - sin * x_m, z_m])
+
+
+def _asked_for(tick: Tick) -> Vector:
+    if tick.status.step and tick.status.has_plan:
+        return tick.status.step.velocity
+    if (request := tick.request) is None or request.op in ("reset", "unpenalize"):
         return np.nan, np.nan, np.nan
     return request.velocity if request.op == "walk" else (0.0, 0.0, 0.0)
 

@@ -126,6 +126,8 @@ def _send_requests(client: Client, script: Block, player: Player, writes: list[V
 def _send(client: Client, request: Request) -> None:
     if request.op == "walk":
         client.walk(*request.velocity, ball=request.ball)
+    elif request.op == "steps":
+        client.steps(request.steps, append=request.append, wait=False)
     elif request.op == "do":
         client.do(str(request.name), wait=False)
     elif request.op in ("stand", "stop", "playdead"):

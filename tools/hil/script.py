@@ -79,7 +79,8 @@ def requests_of(script: Block) -> list[tuple[int, Request]]:
     renew_ticks = LEASE_S / 2 / script.header.period_s
     kept: list[tuple[int, Request]] = []
     for (row, request), following in itertools.zip_longest(asked, asked[1:]):
-        is_renewal = request.op == "walk" and kept and following and kept[-1][1] == request == following[1]
+        renews = request.op == "walk" or (request.append and not request.steps)
+        is_renewal = renews and kept and following and kept[-1][1] == request == following[1]
         if not (is_renewal and following[0] - kept[-1][0] < renew_ticks):
             kept.append((row, request))
     return kept

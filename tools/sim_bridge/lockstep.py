@@ -1,6 +1,6 @@
 """The controller and a simulated robot, stepped together in simulated time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from gaitd.kernels.schema.errors import RunError
 from gaitd.kernels.schema.files import is_path
 from gaitd.runtime.control.controller import Controller
 from gaitd.runtime.control.streams import Writes, checked, fill_channels
-from gaitd.runtime.protocol.messages import Ball, Mode, Op, Request, Status, Tick, Vector
+from gaitd.runtime.protocol.messages import Ball, Mode, Op, Request, Status, Step, Tick, Vector
 from gaitd.runtime.setup import Setup
 from gaitd.sim_bridge.chains import with_chain
 from gaitd.sim_bridge.drivers.in_process import SimDriver
@@ -54,7 +54,14 @@ class Lockstep:
         self.controller = Controller(setup)
         self.period_s = self.controller.policy.period_s
         self.world = World(
-            setup.robot, model_path, terrain, seed, noise=noise, delay_s=delay_s, harness=harness, imu_errors=imu_errors
+            setup.robot,
+            model_path,
+            terrain,
+            seed,
+            noise=noise,
+            delay_s=delay_s,
+            harness=harness,
+            imu_errors=imu_errors,
         )
         self.world.notes += [LEFT_OUT.format(" and ".join(unfit))] * bool(unfit)
         self.driver = SimDriver(self.world, self.period_s, truth=truth or not setup.robot.chain)
@@ -144,6 +151,18 @@ class Lockstep:
                 raise RunError(refusal)
             velocities[tick] = self.world.velocity
         return velocities
+
+    def steps(self, steps: Sequence[Step]) -> bool:
+        """Returns once the plan has ended, with whether it was done. A refusal is a RunError."""
+        if refusal := self.step(Request("steps", steps=tuple(steps))):
+            raise RunError(refusal)
+        return self.keep_lease()
+
+    def keep_lease(self) -> bool:
+        """Of the plan that is running, likewise."""
+        while (status := self.status).has_plan:
+            self.step(Request("steps", append=True))
+        return status.step is not None and status.step.plan == "done"
 
     def hang(self, rope: bool = False, roll_rad: float = 0.0, pitch_rad: float = 0.0) -> None:
         """In the ticks that follow, lift the robot clear of the ground: in a rigid grip, at this tilt, or on a rope."""

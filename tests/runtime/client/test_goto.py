@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from gaitd.cli.main import main
 from gaitd.kernels.schema.errors import InputError, RunError
 from gaitd.runtime.client import Client, RefusedError
-from gaitd.runtime.client.goto import Approach, Pose, wrapped
+from gaitd.runtime.client.goto import Approach
+from gaitd.runtime.control.floor_geometry import Pose, wrapped
 from gaitd.runtime.protocol.messages import Status
 from gaitd.runtime.robot import Motion
 from gaitd.runtime.setup import load_setup

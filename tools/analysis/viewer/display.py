@@ -15,6 +15,7 @@ from gaitd.analysis.report.feet import MOTIONS, SOURCES
 from gaitd.analysis.signals import Array, Signals, held_requests, label_of
 from gaitd.analysis.viewer.figure import Figure
 from gaitd.kernels.estimation.estimate import WHY_LOST
+from gaitd.kernels.schema.chain import Chain
 from gaitd.runtime.protocol.messages import Status
 from gaitd.runtime.recording.format import Header
 
@@ -44,7 +45,9 @@ def html(content: str, kind: str = "") -> str:
 class Display:
     """Nothing in it can send a request. `controls` is an empty place under the mode, for a scrubber."""
 
-    def __init__(self, server: viser.ViserServer, header: Header, model: mujoco.MjModel | None) -> None:
+    def __init__(
+        self, server: viser.ViserServer, header: Header, model: mujoco.MjModel | None, chain: Chain | None = None
+    ) -> None:
         self._server, self._header, gui = server, header, server.gui
         server.scene.reset()
         gui.reset()
@@ -52,7 +55,7 @@ class Display:
         gui.set_panel_label(f"{header.robot}, policy {Path(header.policy).name}")
         gui.main_panel.dock_right()
         gui.main_panel.set_width(PANEL_PX)
-        self._figure = Figure(server, model)
+        self._figure = Figure(server, model, chain)
         gui.add_html(
             STYLE + html("<small>No model was found. Pass --model F to see the legs.</small>") * (model is None)
         )
@@ -78,6 +81,7 @@ class Display:
             self._figure.show(
                 signals.quat_wxyz[-1], signals.pos_rad[-1], signals.position_m[-1], at_fault, status.airborne
             )
+            self._figure.show_ball(signals.ball_m[-1], signals.ball_seen_m[-1])
             self._banner.content = _banner(status, held_requests(signals.time_s, signals.requested)[-1], note)
             feet = strips("Feet on the ground", self._header.feet, ago_s, signals.contacts, (-WINDOW_S, 0), PANEL_PX)
             self._feet.content = html(feet + _motion(signals))

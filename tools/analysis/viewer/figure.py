@@ -6,8 +6,12 @@ import trimesh
 import viser
 
 from gaitd.analysis.signals import Array
+from gaitd.kernels.control.state import roll_pitch_yaw
+from gaitd.kernels.schema.chain import Chain
+from gaitd.kernels.schema.football import football_for
 
 ALERT = (235, 45, 45)
+BALL = (255, 115, 25)
 BONE = (150, 158, 172)
 BONE_RADIUS_M = 0.015
 MAX_HULL_POINTS = 400
@@ -23,7 +27,7 @@ class Figure:
     Without a model it is a box that shows the attitude.
     """
 
-    def __init__(self, server: viser.ViserServer, model: mujoco.MjModel | None) -> None:
+    def __init__(self, server: viser.ViserServer, model: mujoco.MjModel | None, chain: Chain | None = None) -> None:
         self._model = model = model or mujoco.MjModel.from_xml_string(NO_MODEL)
         self._data = mujoco.MjData(model)
         joint_ids = model.actuator_trnid[:, 0]
@@ -45,6 +49,11 @@ class Figure:
         size_m = float(np.linalg.norm(np.ptp(world, axis=0)))
         self._airborne_m = size_m * AIRBORNE_SHARE
         self._alert = server.scene.add_icosphere("/alert", size_m * 0.05, color=ALERT, opacity=0.6, visible=False)
+        self._ball_m = football_for(chain).radius_m
+        self._balls = [
+            server.scene.add_icosphere(f"/{name}", self._ball_m, color=BALL, opacity=opacity, visible=False)
+            for name, opacity in (("ball", None), ("sighting", 0.35))
+        ]
         self._floor = server.scene.add_grid(
             "/floor",
             infinite_grid=True,
@@ -85,6 +94,15 @@ class Figure:
         self._alert.visible = at_fault is not None and self._model.nu > 0
         if self._alert.visible:
             self._alert.position = origins[self._joint_bodies[at_fault]]
+
+    def show_ball(self, true_m: Array, seen_m: Array) -> None:
+        """After `show`. The ball is solid, and its last sighting is faint. Each is hidden if it is NaN."""
+        yaw_rad = roll_pitch_yaw(self._data.xquat[self._torso])[2]
+        turn = trimesh.transformations.rotation_matrix(yaw_rad, (0, 0, 1))[:3, :3]
+        for ball, place_m in zip(self._balls, (true_m, np.append(seen_m, self._ball_m)), strict=True):
+            ball.visible = bool(np.isfinite(place_m).all())
+            if ball.visible:
+                ball.position = turn @ place_m
 
     def _pose(self) -> Array:
         """Where the surface points are, with the torso at the origin."""

@@ -54,7 +54,9 @@ class Live:
         setup, period_s = client.setup(), client.status().period_s
         active = PolicyInfo(period_s, len(state.observation), len(state.output), tuple(state.parameters))
         self._header = make_header(setup, {state.skill or DEFAULT: active})
-        self._display = Display(self._server, self._header, load_model(setup.robot, self._model_path))
+        self._display = Display(
+            self._server, self._header, load_model(setup.robot, self._model_path), setup.robot.chain
+        )
         self._identity = _identity(state)
         self._window: Signals | None = None
         self._pending: list[Tick] = []

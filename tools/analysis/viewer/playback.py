@@ -76,9 +76,8 @@ class Playback:
         self._end_s = max(seekable.timeline.end_s - self._period_s, self._period_s)
         self._time_s = max(seekable.faults_s[0] - 2, 0.0) if seekable.faults_s else 0.0
         self._playing = False
-        self._display = Display(
-            server, recording.header, load_model(recording.setup.robot, model_path, recording.model)
-        )
+        robot = recording.setup.robot
+        self._display = Display(server, recording.header, load_model(robot, model_path, recording.model), robot.chain)
         with self._display.controls:
             self._bar = gui.add_html("")
             self._scrubber = gui.add_slider("Time, s", 0.0, round(self._end_s, 4), self._period_s, self._time_s)

@@ -9,7 +9,8 @@ from gaitd.cli.command import Outcome, add_daemon, connect, number, positive
 from gaitd.kernels.schema.errors import InputError, RunError
 from gaitd.runtime.client import Client
 from gaitd.runtime.client.estop import estop_all, status_after_estop
-from gaitd.runtime.protocol.messages import mode_label
+from gaitd.runtime.client.plans import plain_steps
+from gaitd.runtime.protocol.messages import KICK, MAX_STEPS, Kick, Step, Stepping, mode_label
 from gaitd.runtime.protocol.wire import DaemonStatus, Percentiles
 
 # Each request, the arguments that it takes, and what it does.
@@ -18,6 +19,8 @@ REQUESTS = {
     "stand": ("", "rise from PlayDead, or get up from the floor"),
     "walk": ("VX VY YAW", "m/s forward, m/s left and rad/s, for --seconds or until interrupted"),
     "goto": ("X Y YAW", "walk to a pose (m, m, rad) by odometry, or by a streamed position if there is one, and stand"),
+    "steps": ("X Y TURN...", "footsteps (m forward, m left, rad), --repeat times; one may be `kick DIRECTION RANGE`"),
+    "kick": ("DIRECTION RANGE", "walk to the ball and kick it: rad to the left of the robot's heading now, and m"),
     "stop": ("", "end the walk, and stand"),
     "playdead": ("", "stop, lie down or crouch, then switch the motors off"),
     "estop": ("", "switch the motors off now; a standing robot falls"),
@@ -36,6 +39,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("request", metavar="REQUEST", choices=REQUESTS, type=str.lower)
     parser.add_argument("values", metavar="VALUE", nargs="*")
     parser.add_argument("--seconds", metavar="S", type=positive, help="how long to walk, or to keep a channel set")
+    parser.add_argument("--repeat", metavar="N", type=int, help="how many times to take the steps")
     parser.add_argument("--skill", metavar="NAME", help="which policy of the set to swap")
     parser.add_argument("--no-wait", action="store_true", help="return once stand, stop, do or playdead is accepted")
     add_daemon(parser)
@@ -49,14 +53,19 @@ def run(args: Namespace) -> Outcome:
         raise InputError("--seconds is only for walk and set. Leave it out.")
     if args.skill and args.request != "swap":
         raise InputError("--skill is only for swap. Leave it out.")
+    if args.repeat is not None and not (args.request == "steps" and 1 <= args.repeat <= MAX_STEPS):
+        raise InputError(f"--repeat is only for steps, from 1 to {MAX_STEPS} times.")
+    if args.no_wait and args.request in ("steps", "kick"):
+        raise InputError(f"{args.request} lasts only while this command keeps its lease. Leave out --no-wait.")
     n_names = args.request in ("do", "set", "swap")
-    values = _numbers(args.values[n_names:], " ".join(takes.split()[n_names:]))
+    steps = plain_steps(_steps(args.values) * (args.repeat or 1)) if args.request == "steps" else ()
+    values = [] if steps else _numbers(args.values[n_names:], " ".join(takes.split()[n_names:]))
     if args.request == "estop" and not (args.state_dir or args.connect):
         outcomes = [_outcome(status) for status in estop_all()]
         return Outcome(outcomes[0].data, "\n\n".join(outcome.text for outcome in outcomes))
     with connect(args) as client:
         try:
-            _send(client, args, values)
+            _send(client, args, values, steps)
         except RunError as error:
             return _outcome(client.status(), str(error))
         return _outcome(status_after_estop(client) if args.request == "estop" else client.status())
@@ -69,12 +78,31 @@ def _numbers(words: list[str], names: str) -> list[float]:
         raise InputError(f"{names} must be numbers, such as 0.5. Found: {' '.join(words)}") from None
 
 
-def _send(client: Client, args: Namespace, values: list[float]) -> None:
+def _steps(words: list[str]) -> list[Step]:
+    if len(words) % 3:
+        raise InputError(
+            f"a step is X Y TURN, or kick DIRECTION RANGE, and {len(words)} values do not make whole steps."
+        )
+    steps: list[Step] = []
+    for first, *rest in (words[start : start + 3] for start in range(0, len(words), 3)):
+        if first.lower() == KICK:
+            steps.append(Kick(*_numbers(rest, "DIRECTION RANGE")))
+        else:
+            forward_m, left_m, turn_rad = _numbers([first, *rest], "X Y TURN")
+            steps.append((forward_m, left_m, turn_rad))
+    return steps
+
+
+def _send(client: Client, args: Namespace, values: list[float], steps: tuple[Step, ...]) -> None:
     match args.request:
         case "walk":
             client.walk_for(values[0], values[1], values[2], args.seconds or math.inf)
         case "goto":
             client.walk_to(values[0], values[1], values[2])
+        case "steps":
+            client.steps(steps)
+        case "kick":
+            client.kick(values[0], values[1])
         case "swap":
             client.swap_policy(args.values[0], args.skill)
         case "do":
@@ -98,12 +126,18 @@ def _outcome(status: DaemonStatus | None, error: str | None = None) -> Outcome:
         "fault": status.fault and f"{status.fault} (needs `gaitd ctl reset`)",
         "policy": status.policy + (f" ({status.skill})" if status.skill else ""),
         "set": ", ".join(status.policies) if len(status.policies) > 1 else None,
+        "steps": status.step and _stepping(status.step),
         "ticks": f"{status.ticks}, {status.missed_ticks} missed, {'' if status.realtime else 'NOT '}real time",
         "compute": _show(status.compute_us),
         "wake-up": _show(status.late_us),
         "recording": status.recording_problem or status.recording,
     }
     return Outcome(data, "\n".join(f"{name:<10} {text}" for name, text in rows.items() if text))
+
+
+def _stepping(step: Stepping) -> str:
+    plan = f"; plan {step.plan}" * bool(step.plan) + f", {step.left} left" * bool(step.left)
+    return f"{step.count}" + f", on {step.support}" * bool(step.support) + plan
 
 
 def _show(times_us: Percentiles) -> str:

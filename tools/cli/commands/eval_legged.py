@@ -3,6 +3,7 @@
 import math
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from gaitd.cli.command import OptionGroup, Outcome
 from gaitd.kernels.schema.errors import InputError
@@ -10,6 +11,7 @@ from gaitd.runtime.robot import Robot
 
 TESTS: tuple[str, ...] = ("tracking", "mixed", "pushes", "delay", "stops", "manners", "goto")
 TESTS += ("speeds", "standing", "slope", "air", "terrain", "limbs")
+ON_REQUEST = ("steps",)  # not every policy can. Under --json, each has a table of its own
 LABELS = {
     "forward_speed": "forward at {half:g} m/s",
     "fast_speed": "forward at {forward:g} m/s",
@@ -59,13 +61,20 @@ LABELS = {
     "high_stairs_crossed": "crossings of {high_stairs}, of 8",
     "debris_crossed": "crossings of {debris}, of 8",
     "limbs_touched": "limbs touched after side pushes, of 16",
+    "steps.plans": "plans of 20 footsteps",
+    "steps.error_m": "  the worst: distance from the goal, m",
+    "steps.error_rad": "  heading off the goal, rad",
+    "steps.seconds": "  time until it stands there, s",
+    "steps.footfalls": "  footfalls for the 20 steps",
+    "steps.event_ticks": "  ticks from a touchdown to its event",
+    "steps.miscounted": "  events missing or made up",
 }
 
 
 def configure(group: OptionGroup) -> None:
     add = group.add_argument
     add("--against", metavar="F", nargs="+", action="extend", default=[], help="more networks for the same table")
-    add("--tests", nargs="+", choices=TESTS, type=str.lower, default=TESTS, help="run only these")
+    add("--tests", nargs="+", choices=TESTS + ON_REQUEST, type=str.lower, default=TESTS, help="run only these")
     add("--frames", metavar="F.png", type=Path, help="also draw the first network's gait")
 
 
@@ -90,9 +99,10 @@ def run(args: Namespace, robot: Robot) -> Outcome:
         for subject in subjects:
             scoring = scorer.Scorer(subject, top, args.seed, executor)
             figures: scorer.Figures = {}
-            for test in filter(args.tests.__contains__, TESTS):
+            for test in filter(args.tests.__contains__, TESTS + ON_REQUEST):
                 print(f"{subject.setup.bundle.name}: {test}", flush=True)
-                figures |= getattr(scoring, test)()
+                found = getattr(scoring, test)()
+                figures |= {f"{test}." * (test in ON_REQUEST) + key: value for key, value in found.items()}
             columns.append({key: value if math.isfinite(value) else None for key, value in figures.items()})
 
     names = [subject.setup.bundle.name for subject in subjects]
@@ -104,8 +114,16 @@ def run(args: Namespace, robot: Robot) -> Outcome:
     rows += [[LABELS[key].format(**words), *(_cell(column[key]) for column in columns)] for key in columns[0]]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
-    scored = [{"policy": name, **column} for name, column in zip(names, columns, strict=True)]
+    scored = [{"policy": name, **_nested(column)} for name, column in zip(names, columns, strict=True)]
     return Outcome(scored[0] | {"top_speeds": top, "against": scored[1:]}, "\n".join(lines))
+
+
+def _nested(column: dict[str, float | None]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in column.items():
+        test, _, name = key.rpartition(".")
+        (nested.setdefault(test, {}) if test else nested)[name] = value
+    return nested
 
 
 def _cell(value: float | None) -> str:

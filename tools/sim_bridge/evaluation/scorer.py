@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gaitd.runtime.client.goto import Pose
 from gaitd.runtime.control.controller import Controller
+from gaitd.runtime.control.floor_geometry import Pose
 from gaitd.runtime.protocol.messages import Vector
-from gaitd.sim_bridge.evaluation import hard_trials, trials
+from gaitd.sim_bridge.evaluation import hard_trials, step_trials, trials
 from gaitd.sim_bridge.evaluation.trials import Subject
 
 T = TypeVar("T")
@@ -171,6 +171,11 @@ class Scorer:
         speeds_m_s = PUSHED_WHILE * self._top[0], PUSH_SIZES["hard_push"] * self._top[0]
         cases = [(*speeds_m_s, index) for index in range(trials.PUSHES)]
         return {"limbs_touched": sum(self._run(hard_trials.limbs_touch, cases))}
+
+    def steps(self) -> Figures:
+        cases = [(index, self._top, self._seed) for index in range(step_trials.PLANS)]
+        worst = np.max(self._run(step_trials.walk_plan, cases), axis=0).tolist()
+        return {"plans": step_trials.PLANS, **dict(zip(step_trials.Planned._fields, worst, strict=True))}
 
     def _walk_each_way(self, noise: float = 0.0, delay_s: float = 0.0) -> tuple[Figures, float, float]:
         commands = [self._command(share * np.eye(3)[axis]) for axis, share in SINGLE.values()]

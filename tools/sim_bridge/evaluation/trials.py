@@ -8,7 +8,8 @@ import mujoco
 import numpy as np
 
 from gaitd.kernels.schema.errors import RunError
-from gaitd.runtime.client.goto import Approach, Pose, wrapped
+from gaitd.runtime.client.goto import Approach
+from gaitd.runtime.control.floor_geometry import Pose, wrapped
 from gaitd.runtime.protocol.messages import Vector
 from gaitd.runtime.setup import Setup
 from gaitd.sim_bridge.lockstep import Lockstep
@@ -56,7 +57,11 @@ class Arrival(NamedTuple):
 
 
 def stood_up(
-    subject: Subject, seed: int = 0, noise: float = 0.0, delay_s: float = 0.0, terrain: str = "flat"
+    subject: Subject,
+    seed: int = 0,
+    noise: float = 0.0,
+    delay_s: float = 0.0,
+    terrain: str = "flat",
 ) -> Lockstep:
     sim = Lockstep(subject.setup, subject.model_path, terrain, seed, noise=noise, delay_s=delay_s)
     if sim.rise():
