@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from gaitd.kernels.estimation.ball_tracker import LOST_AFTER_S, BallTracker
 from gaitd.kernels.schema.chain import Chain
 from gaitd.policies.manifest import Range
 from gaitd.policies.policy import Policy
 from gaitd.runtime.control.ball_approach import BallApproach, ball_inputs
-from gaitd.runtime.control.ball_tracker import LOST_AFTER_S, BallTracker
 from gaitd.runtime.control.floor_geometry import Pose, wrapped
 from gaitd.runtime.control.step_plan import CutShortError, StepPlan
 from gaitd.runtime.protocol.messages import Ball, Kick, Request
@@ -38,7 +38,7 @@ class Kicks:
             raise CutShortError(UNSEEN)
         if plan.elapsed_s > MAX_KICK_S:
             raise CutShortError(f"no kick in {MAX_KICK_S:g} s")
-        ball_m, ball_m_s, doubt_m_s = self._tracker.ball(pose)
+        ball_m, ball_m_s, doubt_m_s = self._tracker.ball()
         is_close = plan.playing and abs(ball_m) < CLOSE * self._approach.leg_m
         plan.close_s = NOTICED_WITHIN_S if is_close else max(plan.close_s - elapsed_s, 0.0)
         if plan.close_s and (ball_m_s * ball_m.conjugate()).real > 0 and abs(ball_m_s) - 2 * doubt_m_s > KICKED_M_S:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from gaitd.kernels.estimation.ball_tracker import BallTracker
 from gaitd.policies.manifest import NetworkManifest
 from gaitd.policies.policy import Policy
-from gaitd.runtime.control.ball_tracker import BallTracker
 from gaitd.runtime.control.footsteps import Footsteps
 from gaitd.runtime.control.kicks import Kicks
 from gaitd.runtime.protocol.messages import KICK, MAX_STEPS, Kick, Step

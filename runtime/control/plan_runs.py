@@ -4,18 +4,17 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from gaitd.kernels.control.health import Health
 from gaitd.kernels.control.state import RobotState
+from gaitd.kernels.estimation.ball_tracker import BallTracker
 from gaitd.kernels.estimation.estimate import WHY_LOST, Estimate
+from gaitd.kernels.estimation.footfalls import Footfalls
 from gaitd.kernels.schema.channels import SIGHTING
 from gaitd.kernels.schema.football import leg_length_m
 from gaitd.policies.policy import Policy
-from gaitd.runtime.control.ball_tracker import BallTracker
-from gaitd.runtime.control.floor_geometry import Pose, wrapped
-from gaitd.runtime.control.footfalls import Footfalls
+from gaitd.runtime.control.floor_geometry import Pose
 from gaitd.runtime.control.footsteps import SETTLE_S
 from gaitd.runtime.control.kicks import UNSEEN
 from gaitd.runtime.control.motion_generator import GAIT_IN
@@ -25,8 +24,6 @@ from gaitd.runtime.control.step_plan import CutShortError, StepPlan
 from gaitd.runtime.control.supervisor import Supervisor
 from gaitd.runtime.protocol.messages import DEFAULT, KICK, LEASE_S, Kick, Request, Step, Stepping
 from gaitd.runtime.setup import Setup
-
-RESTING_S = 0.2  # over which a standing robot's pose is averaged: one sample's noise would turn a whole plan
 
 
 class PlanRuns:
@@ -41,21 +38,21 @@ class PlanRuns:
     ) -> None:
         self._supervisor, self._health, self._estimate, self._feet = supervisor, health, estimate, setup.robot.feet
         self._footfalls = self._tracker = None
-        self._mean = np.zeros(3)
-        self.memory: dict[str, NDArray[Any]] = {"pose": self._mean}
+        self.memory: dict[str, NDArray[Any]] = {}
         if estimate and setup.robot.chain:
             self._footfalls = Footfalls(estimate, leg_length_m(setup.robot.chain))
-            self.memory |= self._footfalls.memory
+            self.memory["estimator.footfalls"] = self._footfalls.memory
         if estimate and setup.plays_ball:
-            self._tracker = BallTracker(trusted.channels[SIGHTING], policies[DEFAULT].period_s)
+            self._tracker = BallTracker(estimate, trusted.channels[SIGHTING], policies[DEFAULT].period_s)
             self.memory |= self._tracker.memory
         self.abilities = Abilities(setup, policies, self._tracker)
 
     def update(self, request: Request | None, lifted: bool) -> str | None:
         """In place of the supervisor's, which it calls once."""
-        state = self._supervisor.state
-        if self._estimate:
-            self._locate(state, self._estimate)
+        state, footfalls, elapsed_s = self._supervisor.state, self._footfalls, self._health.elapsed_s
+        landed = footfalls.step(elapsed_s, state.phase in GAIT_IN, state.phase == "standing") if footfalls else 0
+        if self._tracker:
+            self._tracker.step(elapsed_s)
         own = self._steer(state) if state.plan else None
         if request is None:
             refusal = None
@@ -68,23 +65,14 @@ class PlanRuns:
                 state.plan, state.reason = None, "walk requested"
         if state.lender and not state.plan and state.phase in ("standing", "dead"):
             state.policy, state.lender = state.lender, None
-        if self._footfalls:
-            self._report(state, self._footfalls.landed(self._health.elapsed_s, state.phase in GAIT_IN))
+        if footfalls and (landed or state.plan or state.step is None or state.step.plan == "running"):
+            self._report(state, landed, self._feet[footfalls.last])
         return refusal
-
-    def _locate(self, state: SupervisorState, estimate: Estimate) -> None:
-        (x_m, y_m, _), yaw_rad = estimate.position_m.tolist(), estimate.heading_rad.item()
-        if self._tracker:
-            self._tracker.update(Pose(x_m, y_m, yaw_rad), self._health.elapsed_s)
-        if state.phase == "standing":
-            kept, pose = max(1 - self._health.elapsed_s / RESTING_S, 0), self._mean.tolist()
-            x_m, y_m = x_m + kept * (pose[0] - x_m), y_m + kept * (pose[1] - y_m)
-            yaw_rad += kept * wrapped(pose[2] - yaw_rad)
-        self._mean[:] = x_m, y_m, yaw_rad
 
     @property
     def _pose(self) -> Pose:
-        return Pose(*self._mean.tolist())
+        assert self._footfalls
+        return Pose(*self._footfalls.pose.tolist())
 
     @property
     def _lost(self) -> str | None:
@@ -171,14 +159,13 @@ class PlanRuns:
                 _finish(state, "the steps are done")
         return None
 
-    def _report(self, state: SupervisorState, landed: list[int]) -> None:
+    def _report(self, state: SupervisorState, landed: int, foot: str) -> None:
         step, plan = state.step or Stepping(), state.plan
-        if landed or plan or step.plan == "running" or state.step is None:
-            count, support = step.count + len(landed), self._feet[landed[-1]] if landed else step.support
-            if plan:
-                state.step = Stepping(count, support, "running", len(plan.steps), state.velocity)
-            else:
-                state.step = Stepping(count, support, step.plan and ("cut short" if state.plan_cut else "done"))
+        count, support = step.count + landed, foot if landed else step.support
+        if plan:
+            state.step = Stepping(count, support, "running", len(plan.steps), state.velocity)
+        else:
+            state.step = Stepping(count, support, step.plan and ("cut short" if state.plan_cut else "done"))
 
 
 def _finish(state: SupervisorState, reason: str) -> None:

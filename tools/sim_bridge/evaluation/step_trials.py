@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gaitd.kernels.estimation.footfalls import MIN_LIFT
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.football import leg_length_m
 from gaitd.policies.manifest import Range
 from gaitd.runtime.control.floor_geometry import Pose
-from gaitd.runtime.control.footfalls import MIN_LIFT
 from gaitd.runtime.protocol.messages import DEFAULT, NO_MOTION, Request, Vector
 from gaitd.sim_bridge.evaluation.hard_trials import DELAY_S, NOISE
 from gaitd.sim_bridge.evaluation.trials import AIRBORNE_S, Subject, failed, stood_up

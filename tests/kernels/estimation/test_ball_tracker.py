@@ -4,7 +4,8 @@ import math
 import numpy as np
 import pytest
 
-from gaitd.runtime.control.ball_tracker import BallTracker
+from gaitd.kernels.estimation.ball_tracker import BallTracker
+from gaitd.kernels.estimation.estimate import Estimate
 from gaitd.runtime.control.floor_geometry import Pose
 from gaitd.sim_bridge.world.camera import Camera
 
@@ -27,15 +28,16 @@ def rolling(start_s, velocity_m_s):
 def follow(ball_m, seconds, spoil=lambda *_: None):
     """A row for each tick: the error in the ball's place, its speed, and whether it is lost."""
     camera, channel, rows = Camera(0), np.zeros(4), []
-    tracker = BallTracker(channel, DT)
+    tracker = BallTracker(estimate := Estimate(2), channel, DT)
     for time_s in np.arange(0, seconds, DT):
         pose = circling(time_s)
         true_m = pose.way_to(Pose(ball_m(time_s).real, ball_m(time_s).imag, 0))[0]
         camera.watch(time_s, true_m)
         channel[:] = camera.sighting(time_s)
         spoil(time_s, camera, channel)
-        tracker.update(pose, DT)
-        place_m, velocity_m_s, _ = tracker.ball(pose)
+        estimate.position_m[:2], estimate.heading_rad[...] = pose[:2], pose.yaw_rad
+        tracker.step(DT)
+        place_m, velocity_m_s, _ = tracker.ball()
         rows.append((abs(place_m - true_m), abs(velocity_m_s), tracker.is_lost))
     return np.transpose(rows)
 
