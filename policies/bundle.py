@@ -16,7 +16,14 @@ from gaitd.policies.hexapod.hexapod_manifest import (
     HexapodManifest,
     build_hexapod_policy,
 )
-from gaitd.policies.manifest import FORMAT_VERSION, MAX_CLIP_BYTES, METADATA_KEY, KeyframesManifest, NetworkManifest
+from gaitd.policies.manifest import (
+    FORMAT_VERSION,
+    MAX_CLIP_BYTES,
+    METADATA_KEY,
+    KeyframesManifest,
+    NetworkManifest,
+    SweepManifest,
+)
 from gaitd.policies.policy import Anatomy, Policy, Ports
 
 if TYPE_CHECKING:
@@ -24,7 +31,7 @@ if TYPE_CHECKING:
 
 SHIPPED = Path(__file__).parent / "shipped"
 
-AnyManifest = NetworkManifest | HexapodManifest | KeyframesManifest
+AnyManifest = NetworkManifest | HexapodManifest | KeyframesManifest | SweepManifest
 
 
 class Bundle(Struct, frozen=True):
@@ -115,6 +122,8 @@ def parse_manifest(text: str, source: object) -> AnyManifest:
     manifest: AnyManifest = convert(raw if has_kind else raw | {"kind": "network"}, kinds, source)
     if isinstance(manifest, KeyframesManifest) and (manifest.network or not manifest.moves):
         raise InputError(f"{source}: keyframes need [[moves]], and take no network.")
+    if isinstance(manifest, SweepManifest) and manifest.network:
+        raise InputError(f"{source}: a sweep takes no network. Remove it.")
     if isinstance(manifest, NetworkManifest) and not (manifest.moves or manifest.commands):
         raise InputError(f"{source}: missing commands. Add [commands] for a gait, or [[moves]] for a skill.")
     return manifest
@@ -127,7 +136,10 @@ def build_policy(bundle: Bundle, anatomy: Anatomy, ports: Ports, period_s: float
         return build_hexapod_policy(manifest, bundle.network, anatomy, ports, bundle.name)
     from gaitd.policies.network_policy import NetworkPolicy
     from gaitd.policies.skills.skill import Skill
+    from gaitd.policies.skills.sweep import Sweep
 
+    if isinstance(manifest, SweepManifest):
+        return Sweep(manifest, anatomy, ports, period_s, bundle.name)
     if isinstance(manifest, NetworkManifest):
         if bundle.network is None:
             raise InputError(f'{bundle.name}: missing network. Add `network = "policy.onnx"`.')
@@ -141,6 +153,8 @@ def driven_joints(bundle: Bundle, anatomy: Anatomy) -> set[str]:
     """Known before the policy is built, since the channels of the other joints are laid out first."""
     if isinstance(bundle.manifest, HexapodManifest):
         typed = [name for leg in (anatomy.hexapod.legs if anatomy.hexapod else ()) for name in leg.joints]
+    elif isinstance(bundle.manifest, SweepManifest):
+        typed = list(bundle.manifest.joints or anatomy.joints)
     else:
         typed = [joint.name for joint in bundle.manifest.joints]
     folded = {name.strip().casefold() for name in typed}
@@ -161,7 +175,7 @@ def _read_graph(path: Path) -> "Graph":
 def _check_keeps_state(manifest: AnyManifest, network: "Graph", *encoder: "Graph") -> None:
     from gaitd.policies.network.dropped_state import check_keeps_state
 
-    check_keeps_state(network, {} if isinstance(manifest, KeyframesManifest) else manifest.state)
+    check_keeps_state(network, {} if isinstance(manifest, KeyframesManifest | SweepManifest) else manifest.state)
     for graph in encoder:
         check_keeps_state(graph)
 

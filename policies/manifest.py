@@ -6,7 +6,7 @@ from msgspec import Meta, field
 
 from gaitd.kernels.schema.body import Angle, NonNegative, Positive, Section
 from gaitd.kernels.schema.channels import BUILT_IN, Channel, Declared
-from gaitd.policies.moves import Moves
+from gaitd.policies.moves import MAX_MOVE_S, Gate, Keyframe, Move, Moves
 
 FORMAT_VERSION: Final = 1
 METADATA_KEY = "gaitd_manifest"  # an ONNX file may carry its manifest's TOML under this key
@@ -56,6 +56,18 @@ class KeyframesManifest(Manifest, frozen=True, kw_only=True, tag="keyframes"):
     joints: Joints
     moves: Moves
     balance: Balance = field(default_factory=dict)
+
+
+class SweepManifest(Manifest, frozen=True, kw_only=True, tag="sweep"):
+    joints: Names | None = None  # all of them, if absent
+    seconds: Annotated[float, Meta(ge=3, le=MAX_MOVE_S)] = 120.0
+    amplitude_rad: Annotated[float, Meta(ge=0.01, le=0.2)] = 0.08
+
+    @property
+    def moves(self) -> Moves:
+        """One, which can always be left. It needs no pose."""
+        keyframes, corridor = (Keyframe(seconds=self.seconds, pose_rad=()),), (Gate(at_s=0),)
+        return (Move(keyframes=keyframes, corridor=corridor, abortable_s=self.seconds, on_feet=False),)
 
 
 class Action(Section, frozen=True, kw_only=True):

@@ -19,6 +19,8 @@ from gaitd.policies.steady_targets import steady_targets_rad
 class Skill(Policy):
     """It writes every joint. Those that its manifest leaves out are held where they were."""
 
+    hangs = False  # whether it runs only while the robot is airborne
+
     def __init__(
         self,
         manifest: KeyframesManifest | NetworkManifest,

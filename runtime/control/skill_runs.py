@@ -26,6 +26,9 @@ class SkillRuns:
     def move(self, state: SupervisorState) -> Move:
         return self.skills[state.policy].moves[state.move]
 
+    def hangs(self, name: str) -> bool:
+        return name in self.skills and self.skills[name].hangs
+
     def judges_tilt(self, state: SupervisorState) -> bool:
         """In place of the health monitor, whose limit is for walking."""
         if state.phase == "skill":
@@ -39,6 +42,8 @@ class SkillRuns:
             return f"{name} starts from {' or '.join(starts)}, and the robot is {posture or NO_POSTURE}"
         if state.phase == "dead" and posture == "standing":
             return "the robot is in PlayDead. Send stand first"
+        if self.hangs(name) and state.phase != "hanging":
+            return f"{name} needs the robot to hang, and its feet carry it. Lift it until it shows as airborne"
         if state.phase == "dead" and not self._body.at_rest:
             return "the body is still moving. Let it come to rest"
         state.begin_move(name, starts.index(posture))
@@ -54,7 +59,7 @@ class SkillRuns:
     def may_begin_again(self, state: SupervisorState) -> bool:
         return not state.leaving and self._body.posture == self.move(state).starts
 
-    def advance(self, state: SupervisorState, may_recover: bool) -> None:
+    def advance(self, state: SupervisorState, may_recover: bool, lifted: bool) -> None:
         if not state.phase_ticks:  # it is reset only after this, and still tells of its last run
             return
         name, skill, move = state.policy, self.skills[state.policy], self.move(state)
@@ -63,7 +68,9 @@ class SkillRuns:
         lies_down, abortable = move.then == "power_off", self.can_abort(state)
         strayed, is_up = state.stray_ticks >= STRAY_TICKS, abortable and move.starts == "standing"
         upset = strayed or (lies_down and self._health.disturbed)
-        if upset and is_up and may_recover and not (lies_down and state.penalized):  # someone may be handling it
+        if skill.hangs:
+            self._advance_hanging(state, astray if strayed else None, lifted)
+        elif upset and is_up and may_recover and not (lies_down and state.penalized):  # someone may be handling it
             state.recover(f"{name} was disturbed")
         elif strayed and is_up and not lies_down:  # a gait that may not step still does better than no power
             state.reason = f"{name} was disturbed"
@@ -74,6 +81,18 @@ class SkillRuns:
             self._finish(state, move)
         elif abortable and (not state.going_down if lies_down else state.leaving) and skill.leave():
             self._abort(state, move, skill.period_s)
+
+    def _advance_hanging(self, state: SupervisorState, astray: str | None, lifted: bool) -> None:
+        name = state.policy
+        if not lifted:
+            state.reason = "set down"
+        elif astray:
+            state.reason = f"{name} was stopped, with {astray}"
+        elif self.skills[name].finished():
+            state.reason, state.unfinished = f"{name} finished", None
+        elif not state.leaving:
+            return
+        state.enter("hanging" if lifted else "standing")
 
     def _abort(self, state: SupervisorState, move: Move, period_s: float) -> None:
         state.waited_ticks += 1

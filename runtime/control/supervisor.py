@@ -35,7 +35,8 @@ class Supervisor:
         state = self.state
         skill = None if state.policy == DEFAULT else state.policy
         shown = SHOWN_AS[SHOWN_FOR_SKILL.get(state.policy, state.phase) if state.resumes else state.phase]
-        flags, of_skill = (state.recovering, state.phase == "hanging"), (state.resumes, state.unfinished)
+        airborne = state.phase == "hanging" or self.skill_runs.hangs(state.policy)
+        flags, of_skill = (state.recovering, airborne), (state.resumes, state.unfinished)
         return Status(
             *shown, state.fault, state.estop, state.penalized, state.reason, skill, *flags, *of_skill, state.step
         )
@@ -136,6 +137,8 @@ class Supervisor:
         if state.phase == "dead" and name in self.skill_runs.skills and not state.fault:
             unfit = self._health.response and f"not fit to move: {self._describe(self._health.cause)}"
             return unfit or self._start(name)
+        if state.phase == "hanging" and self.skill_runs.hangs(name) and not (state.fault or state.going_down):
+            return self._start(name)
         if refusal := self._cannot_move():
             return refusal
         if state.phase != "standing" or state.lease_s or state.plan:

@@ -85,7 +85,7 @@ class Transitions:
             case "skill" if lifted and self._skill_runs.move(state).stays_up:
                 self._hang(state)
             case "skill":
-                self._skill_runs.advance(state, self._may_recover(state, policy))
+                self._skill_runs.advance(state, self._may_recover(state, policy), lifted)
             case "rising" | "lowering" if self._health.disturbed and self._can_be_saved(state, policy, lifted):
                 state.recover("disturbed")
             case "planting" if not self._is_to_hold(state):

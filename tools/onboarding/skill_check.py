@@ -12,7 +12,7 @@ from gaitd.policies.skills.skill import Skill
 from gaitd.runtime.setup import Setup
 from gaitd.sim_bridge.drivers.simulated import simulated_channels
 from gaitd.sim_bridge.lockstep import Lockstep
-from gaitd.sim_bridge.rise_and_walk import SETTLE_S, STAND_S
+from gaitd.sim_bridge.rise_and_walk import SETTLE_S, STAND_S, lift_for
 
 AFTER_S = 2.0  # in which a bad ending shows
 FIX = "Check its joints, gains and scales against training, and that the model collides wherever it meets the floor."
@@ -39,6 +39,9 @@ def _try_move(sim: Lockstep, name: str, move: Move) -> Finding:
         sim.run(STAND_S)
         if problem := failure(sim, "rising"):
             return Skipped("skill", "policy", f"not tried in simulation, since {problem}")
+        if lift_for(sim, name):
+            trial = "in simulation, hanging,"
+            sim.run(STAND_S)
     else:
         trial = f"in simulation, laid {'on its ' * move.starts.endswith('side')}{move.starts.replace('_', ' ')},"
         sim.world.lay(move.starts)
@@ -54,4 +57,5 @@ def _try_move(sim: Lockstep, name: str, move: Move) -> Finding:
         cause = sim.status.fault or ("the robot fell" if sim.world.fell else reason)
         return Finding("skill", "policy", f"{trial} it went wrong after {took_s:.1f} s: {cause}", FIX)
     ending = "the power went off" if sim.status.mode == "PlayDead" else "the gait kept the robot up"
+    ending = "the robot hung still" if sim.status.airborne else ending
     return Finding("skill", "policy", f"{trial} it finished in {took_s:.1f} s, and {ending}")

@@ -6,11 +6,13 @@ import numpy as np
 
 from gaitd.kernels.schema.errors import InputError, RunError
 from gaitd.policies.moves import MAX_MOVE_S, Posture
+from gaitd.policies.skills.skill import Skill
 from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, LIE_DOWN, Vector
 from gaitd.sim_bridge.lockstep import Lockstep
 
 STAND_S = 1.0  # before the walk, and again after it, so that a late fall counts
 SETTLE_S = 2.5  # limp on the floor, before it gets up
+LIFT_S = 3.0  # at most, to pick it up or to set it down
 UNPOWERED_S = 2.0  # at the end of a run with no harness, in which the robot shows whether it stays put
 
 
@@ -47,6 +49,8 @@ def rise_walk_and_stop(sim: Lockstep, to_do: list[str], velocity: Vector, second
             "Check rise_rad, max_speed_rad_s and motion.rise_s."
         )
     for name in to_do:
+        if hangs := lift_for(sim, name):
+            sim.run(STAND_S)
         if name == LIE_DOWN:
             sim.lower()
         elif (refusal := sim.do(name)) and not sim.status.fault:
@@ -54,6 +58,9 @@ def rise_walk_and_stop(sim: Lockstep, to_do: list[str], velocity: Vector, second
         if not sim.status.resumes and not sim.status.fault and name != LIE_DOWN:
             done.append(name)
         sim.run_until(lambda status: not (status.resumes or status.transition), MAX_MOVE_S)
+        if hangs:
+            sim.set_down()
+            sim.run_until(lambda _: not sim.world.hoist.holding, LIFT_S)
         sim.run(STAND_S)
         if sim.status.mode == "PlayDead" and not sim.status.fault and not sim.rise() and not sim.status.fault:
             raise RunError(f"the robot would not stand after {name}: {sim.controller.refusal}")
@@ -67,6 +74,15 @@ def rise_walk_and_stop(sim: Lockstep, to_do: list[str], velocity: Vector, second
         sim.lower()
         sim.run(UNPOWERED_S)
     return Walked(done, reached, distance_m)
+
+
+def lift_for(sim: Lockstep, name: str) -> bool:
+    """Pick the robot up, if this member of the set needs it to hang."""
+    skill = sim.controller.policies[name]
+    if hangs := isinstance(skill, Skill) and skill.hangs:
+        sim.hang()
+        sim.run_until(lambda status: status.airborne, LIFT_S)
+    return hangs
 
 
 def _watch_skills(sim: Lockstep) -> list[str]:

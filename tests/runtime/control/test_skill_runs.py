@@ -390,3 +390,35 @@ def test_a_stepping_robot_that_needs_support_is_still_planted_before_it_crouches
     dials.health.still, dials.policy.steps_while_standing = False, True
     assert (dials.wait(700, "playdead"), dials.ticks_left() < 100, dials.state.phase) == ("standing", True, "planting")
     assert (dials.ticks_left(), dials.state.phase) == (20, "lowering")
+
+
+def sweeping(phase="hanging"):
+    sweep = Dial(move(10, corridor=ANY, abortable_s=10, on_feet=False))
+    sweep.hangs = True
+    dials = Dials(phase, sweep=sweep)
+    sweep.state = dials.state
+    return dials, sweep, dials.supervisor.update(Request("do", name="sweep"), dials.lifted)
+
+
+@pytest.mark.parametrize("phase", ["dead", "rising", "standing", "walking", "frozen", "lowering"])
+def test_promise_13_a_sweep_is_refused_unless_the_robot_hangs(phase):
+    dials, _, refusal = sweeping(phase)
+    assert refusal and dials.state.phase != "skill"
+    assert ("needs the robot to hang" in refusal) == (phase == "standing")
+
+
+@pytest.mark.parametrize("op", ["stop", "stand", "penalize", "playdead"])
+def test_promise_13_a_sweep_ends_on_the_tick_that_it_is_asked_to_and_the_robot_hangs_on(op):
+    dials, _, refusal = sweeping()
+    assert refusal is None and dials.wait(50) == "skill" and dials.supervisor.status.airborne
+    dials.send(op)
+    assert (dials.state.phase, dials.state.unfinished) == ("hanging", "sweep")
+    assert (dials.supervisor.update(Request("do", name="sweep"), True) is None) == (op in ("stop", "stand"))
+
+
+def test_promise_13_a_sweep_ends_by_itself_or_when_a_joint_strays_or_the_robot_is_set_down():
+    (finished, *_), (strayed, sweep, _), (landed, *_) = sweeping(), sweeping(), sweeping()
+    assert (finished.ticks_left(), finished.state.phase, finished.state.unfinished) == (500, "hanging", None)
+    sweep.astray = "a knee far off"
+    assert (strayed.ticks_left(), strayed.state.phase) == (2, "hanging") and "a knee" in strayed.state.reason
+    assert (landed.lift(False), landed.state.reason) == ("standing", "set down")
