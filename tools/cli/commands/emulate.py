@@ -43,6 +43,11 @@ def share(text: str) -> float:
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("robot", metavar="ROBOT", help=f"a robot file with buses, or one of: {', '.join(EXAMPLES)}")
     add_model(parser)
+    text = "simulate this model, and leave the daemon to believe in its own"
+    parser.add_argument("--hidden-model", metavar="F", type=Path, help=text)
+    parser.add_argument(
+        "--hang", metavar="S", type=positive, help="hold the robot in the air for S seconds, as for a sweep"
+    )
     parser.add_argument("--dir", metavar="D", type=Path, help="where the ports and robot.toml go (default: temporary)")
     parser.add_argument("--terrain", metavar="T", default="scene", help="scene, flat, planks, ramps, stairs or debris")
     parser.add_argument("--seed", metavar="N", type=int, default=0)
@@ -73,6 +78,7 @@ def _load(name: str) -> Robot:
 
 
 def run(args: Namespace) -> Outcome:
+    from gaitd.sim_bridge.world.hung import Hung
     from gaitd.sim_bridge.world.world import World
 
     robot = _load(args.robot)
@@ -85,10 +91,11 @@ def run(args: Namespace) -> Outcome:
     if args.model:
         robot = replace(robot, model=str(args.model.absolute()))
     robot = with_chain(robot)  # whose feet press the switches
-    world = World(robot, terrain=args.terrain, seed=abs(args.seed), noise=1.0)
+    world = World(robot, args.hidden_model, args.terrain, abs(args.seed), noise=1.0)
+    plant = Hung(world, args.hang) if args.hang else WithSensors(world)
     faults = Faults(wire_time=not args.no_wire_time, seed=args.seed, **({} if args.after else planted))
     say = functools.partial(print, flush=True)
-    serve(robot, WithSensors(world), faults, planted, args.after, args.seconds, args.dir, say)
+    serve(robot, plant, faults, planted, args.after, args.seconds, args.dir, say)
     distance_m = math.hypot(*world.position_m[:2])
     text = f"The robot moved {distance_m:.2f} m{', and fell' if world.fell else ''}."
     return Outcome({"seconds": world.time_s, "fell": world.fell, "distance_m": distance_m}, text)

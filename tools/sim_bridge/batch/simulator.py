@@ -1,5 +1,7 @@
 """Many copies of one robot in MuJoCo, behind the daemon's limiter, each with its own body, ground and sensors."""
 
+import math
+
 import mujoco
 import numpy as np
 from mujoco.batch import MODEL_FIELDS, Batch
@@ -12,6 +14,7 @@ from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.batch.ground import Ground
 from gaitd.sim_bridge.batch.randomisation import Randomisation, Range
 from gaitd.sim_bridge.world import world
+from gaitd.sim_bridge.world.motors import Motors
 from gaitd.sim_bridge.world.readout import Floats, Readout
 
 Rows = NDArray[np.intp]
@@ -26,7 +29,7 @@ class BatchSim:
     """On each tick: `sense()` fills `ports.state`, and `step()` carries out `ports.command`.
 
     Arrays have one row for each robot. Joint columns follow the model's actuators, which may be fewer than the robot's
-    joints. The model comes from `with_movable_ground`.
+    joints. The model comes from `with_movable_ground`. If it was fitted to a robot, every draw is centred on that.
     """
 
     def __init__(
@@ -35,7 +38,7 @@ class BatchSim:
         self.model, self.period_s, self._ports = model, period_s, ports
         self.size = size = ports.state.batch
         self.batch = batch = Batch(model, size, threads)
-        self.ground = Ground(batch)
+        self.ground, self._motors = Ground(batch), Motors(model)
         self.columns = [list(robot.joints).index(model.actuator(index).name) for index in range(model.nu)]
         self.readout = readout = Readout(model, self.columns)
         self.qpos: Floats = batch.bind("qpos")
@@ -47,7 +50,7 @@ class BatchSim:
         self.traits = np.zeros((size, 6))  # delay, friction, torso mass and shift, each from -1 to 1 over its range
         self._sent = JointCommand(len(robot.joints), size)
         self._limiter = Limiter(robot.joints.values(), period_s, ports.state, ports.command, self._sent)
-        self._old_targets_rad = np.zeros((size, model.nu))
+        self._old_targets_rad = np.zeros((1, size, model.nu))  # the latest first, as far back as any delay reaches
         spreads = [world.NOISE_ATTITUDE_RAD, world.NOISE_GYRO_RAD_S, NOISE_POSITION_M]
         spreads += [world.NOISE_JOINT_RAD, world.NOISE_JOINT_RAD_S, NOISE_TORQUE_NM]
         self._typical_noise = np.repeat(spreads, [3, 3, 3, model.nu, model.nu, model.nu])
@@ -83,10 +86,13 @@ class BatchSim:
 
     def reset(self, ids: Rows, randomisation: Randomisation, torso_qpos: Floats, pose_rad: Floats) -> None:
         """Draw new robots for these rows, and put them here, at rest."""
-        self._draw(ids, randomisation)
+        spread = randomisation.around(self._motors.delay_s) if self._motors.is_measured else randomisation
+        if (more := math.ceil(spread.delay_s[1] / self.period_s - 1e-9) - len(self._old_targets_rad)) > 0:
+            self._old_targets_rad = np.pad(self._old_targets_rad, ((0, more), (0, 0), (0, 0)), "edge")
+        self._draw(ids, spread)
         self.batch.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE)
         self.torso_qpos[ids] = torso_qpos
-        self.qpos[ids[:, None], self.readout.qpos_index] = self._old_targets_rad[ids] = pose_rad
+        self.qpos[ids[:, None], self.readout.qpos_index] = self._old_targets_rad[:, ids] = pose_rad
         self._sent.data[ids] = 0  # unpowered, so that the limiter starts from the measured pose
         self.place(ids)
 
@@ -108,9 +114,11 @@ class BatchSim:
         measured_rad = self._ports.state.joint_pos_rad[:, columns]
         kept = sent.kp[:, columns] / self._ports.command.kp[:, columns]
         targets_rad = measured_rad + kept * (sent.pos_rad[:, columns] - measured_rad)
-        old_share = (self.delay_s[:, None] * (self._substeps / self.period_s) - np.arange(self._substeps)).clip(0, 1)
-        control = targets_rad[:, None] + old_share[..., None] * (self._old_targets_rad - targets_rad)[:, None]
-        self._old_targets_rad = targets_rad
+        steps_to_wait = self.delay_s[:, None] * (self._substeps / self.period_s) - np.arange(self._substeps)
+        history_rad, control = np.concatenate([targets_rad[None], self._old_targets_rad]), targets_rad[:, None]
+        for age, back_rad in enumerate(np.diff(history_rad, axis=0)):
+            control = control + (steps_to_wait - age * self._substeps).clip(0, 1)[..., None] * back_rad[:, None]
+        self._old_targets_rad = history_rad[:-1]
         readings = self.batch.rollout(self._substeps, control[rows], record=("sensordata",), ids=ids)["sensordata"]
         self.peaks[rows] = readings.max(axis=1)
 
@@ -118,7 +126,7 @@ class BatchSim:
         """With `tracked`, also the position, as motion capture would give it."""
         state, first = self._ports.state, self._random.integers(NOISE_TABLE_ROWS)
         error = self._bias + self._noise * self._noise_table[first : first + self.size]
-        self.readout.sense(state, self.qpos, self.qvel, self.torque_nm)
+        self.readout.sense(state, self.qpos, self.qvel, self.torque_nm / self._motors.strength)
         (w, x, y, z), (a, b, c) = self.torso_qpos[:, 3:].T, error[:, :3].T / 2  # a small turn in the torso's frame
         turn = (-x * a - y * b - z * c, w * a + y * c - z * b, w * b + z * a - x * c, w * c + x * b - y * a)
         state.quat_wxyz += np.transpose(turn)
@@ -153,14 +161,15 @@ class BatchSim:
         field("actuator_biasprm")[ids, :, 1] = -stiffness
         field("actuator_biasprm")[ids, :, 2] = -kd * uniform(*spread.kd, per_motor)
 
-        def extra(bounds: Range) -> Floats:
-            return np.maximum(uniform(*bounds, (count, 1)), 0) * uniform(0.7, 1.3, per_motor)
+        def plus(own: Floats, unit: Floats, bounds: Range) -> Floats:
+            extra = unit * (uniform(*bounds, (count, 1)) * uniform(0.7, 1.3, per_motor))
+            return own + np.maximum(extra, -own / 2 if spread.centred else 0)
 
         armature = model.dof_armature[dofs] * uniform(*spread.armature, per_motor)
-        field("dof_armature")[cells] = armature + kp * extra(spread.extra_armature_per_kp)
-        field("dof_damping")[cells] = model.dof_damping[dofs] + kd * extra(spread.extra_damping_per_kd)
-        dry_nm = model.actuator_forcerange[:, 1] * extra(spread.dry_friction_per_max_torque)
-        field("dof_frictionloss")[cells] = model.dof_frictionloss[dofs] + dry_nm
+        field("dof_armature")[cells] = plus(armature, kp, spread.extra_armature_per_kp)
+        field("dof_damping")[cells] = plus(model.dof_damping[dofs], kd, spread.extra_damping_per_kd)
+        dry_nm = plus(model.dof_frictionloss[dofs], model.actuator_forcerange[:, 1], spread.dry_friction_per_max_torque)
+        field("dof_frictionloss")[cells] = dry_nm
 
         self._noise[ids] = uniform(*spread.noise, (count, 1))
         self._bias[ids, :2] = spread.imu_mount_error_rad * uniform(-1, 1, (count, 2))

@@ -9,6 +9,7 @@ from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.files import is_path, match_name, read_bytes
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.world.model_limits import MAX_MODEL_BYTES, check_size
+from gaitd.sim_bridge.world.motors import STRENGTH, check_numbers, number
 from gaitd.sim_bridge.world.scenery import lay_ground
 from gaitd.sim_bridge.world.urdf import is_urdf, parse_urdf
 
@@ -55,6 +56,7 @@ def load_spec(path: Path) -> mujoco.MjSpec:
             f"{path}: too large to simulate: {model.nv} degrees of freedom, and the limit is {MAX_DEGREES_OF_FREEDOM}. "
             "Give a model of the robot alone."
         )
+    check_numbers(model, path)
     return spec
 
 
@@ -83,18 +85,20 @@ def build_spec(robot: Robot, model_path: Path | None = None, *, keep_scenery: bo
     _hold_unlisted_joints(spec, set(hinges) - set(targets))
     for element in (*spec.keys, *spec.sensors, *spec.actuators):
         spec.delete(element)
+    model = spec.compile()
     modelled = [target for target, joint in zip(targets, robot.joints.values(), strict=True) if joint.in_model]
     if not any(spec.joint(target).armature for target in modelled):
         for target in targets:
             spec.joint(target).armature = DEFAULT_ARMATURE_KG_M2
     for (name, joint), target in zip(robot.joints.items(), targets, strict=True):
+        strength = number(model, STRENGTH + target, 1.0)
+        most_nm = joint.max_torque_nm * min(strength, 1)  # a servo may be stiffer than its file says, but no stronger
         actuator = spec.add_actuator(name=name, target=target, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-        actuator.set_to_position(kp=joint.kp, kv=joint.kd)
+        actuator.set_to_position(kp=strength * joint.kp, kv=strength * joint.kd)
         actuator.gear[0] = 1
         actuator.ctrllimited = mujoco.mjtLimited.mjLIMITED_FALSE  # networks aim past the range to get torque
         actuator.forcelimited = mujoco.mjtLimited.mjLIMITED_TRUE
-        actuator.forcerange = (-joint.max_torque_nm, joint.max_torque_nm)
-    model = spec.compile()
+        actuator.forcerange = (-most_nm, most_nm)
     lay_ground(spec, solid_geoms(model), model, keep_scenery)
     spec.option.timestep = min(spec.option.timestep, MAX_TIMESTEP_S)
     spec.option.iterations = max(spec.option.iterations, MIN_SOLVER_ITERATIONS)

@@ -19,6 +19,7 @@ from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.world.falls import Descent
 from gaitd.sim_bridge.world.harness import Harness, add_grip
 from gaitd.sim_bridge.world.hoist import Hoist, add_hoist
+from gaitd.sim_bridge.world.motors import Motors
 from gaitd.sim_bridge.world.mounted_imu import PERFECT, Imu, ImuErrors
 from gaitd.sim_bridge.world.notes import notes_of
 from gaitd.sim_bridge.world.readout import Readout
@@ -46,8 +47,9 @@ DITHER = 1e-4  # the least noise: a real IMU never repeats itself, and the contr
 class World:
     """Arrays of joints follow the robot file's order.
 
-    Commands act `delay_s` late. Unpowered, the actuators only damp. They also drop to that state `timeout_s` after
-    the last command, and then report TIMED_OUT and take no power until an unpowered command comes.
+    Commands act `delay_s` late, or as late as the model says if that is more. Unpowered, the actuators only damp.
+    They also drop to that state `timeout_s` after the last command, and then report TIMED_OUT and take no power until
+    an unpowered command comes.
     The IMU is where the model says, or else where the robot's chain does.
     Every robot but a hexapod hangs in a harness until it has risen. With `harness`, it is caught again when power goes.
     """
@@ -67,7 +69,6 @@ class World:
     ) -> None:
         self.robot, self.catches = robot, harness
         self._is_biped = robot.biped is not None or len(robot.feet) == 2  # only those lie down on purpose
-        self.delay_s = delay_s
         self.timeout_s = timeout_s
         spec = build_spec(robot, model_path, keep_scenery=parse_terrain(terrain)[0] == "scene")
         self.notes = notes_of(spec)
@@ -78,6 +79,8 @@ class World:
         add_hoist(spec, torso)
         self.model = model = spec.compile()
         self.data = data = mujoco.MjData(model)
+        self.motors = Motors(model)
+        self.delay_s = max(delay_s, self.motors.delay_s)
         self.readout = readout = Readout(model)
         self.qpos_index, self.qvel_index, self.torso_id = readout.qpos_index, readout.qvel_index, readout.torso_id
         self.torso_qpos: NDArray[np.float64] = data.qpos[readout.torso_qpos]
@@ -229,6 +232,9 @@ class World:
             if self.hoist.holding:
                 steps = 1
                 self.hoist.move(timestep_s)
+            if self.motors.fade_with_speed:
+                steps = 1
+                self.motors.limit_torque(self.data.qvel)
             mujoco.mj_step(self.model, self.data, steps)
             self._steps += steps
             if self._steps == sample_at and self.imu.delay_steps:
@@ -253,7 +259,7 @@ class World:
     def sense(self, state: RobotState) -> None:
         """Fill in the IMU and the joints, with ages of zero."""
         noise = self._random.standard_normal(len(self._spread)) * self._spread
-        self.readout.sense(state, self.data.qpos, self.data.qvel, self.data.actuator_force)
+        self.readout.sense(state, self.data.qpos, self.data.qvel, self.data.actuator_force / self.motors.strength)
         self.imu.read(state, self._steps)
         state.accel_body_m_s2 += noise[6:9]
         mujoco.mju_quatIntegrate(state.quat_wxyz, noise[:3], 1.0)
@@ -292,6 +298,7 @@ class World:
             self._set_gains(targets[1], targets[2])
 
     def _set_gains(self, kp: NDArray[np.float64] | float, kd: NDArray[np.float64]) -> None:
+        kp, kd = kp * self.motors.strength, kd * self.motors.strength
         self.model.actuator_gainprm[:, 0] = kp
         self.model.actuator_biasprm[:, 1] = -kp
         self.model.actuator_biasprm[:, 2] = -kd
