@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gaitd.analysis.delay import DelayMeter
+from gaitd.analysis.oscillation import Oscillation, OscillationFinder
 from gaitd.analysis.signals import Array, Signals, held_requests, label_of, signals_of
 from gaitd.analysis.statistics import Envelope, Histogram
 from gaitd.analysis.timeline import Timeline
@@ -42,6 +43,7 @@ class Summary:
         self.envelopes: dict[str, Envelope] = {}
         self.timings = [Histogram() for _ in range(3)]
         self.delay = DelayMeter(n_joints, self.header.period_s)
+        self._oscillations = OscillationFinder(recording.setup, self.header.period_s)
         self.ticks = self.missed_ticks = self.airborne_ticks = self.lost_ticks = 0
         self.max_error_rad, self.max_torque_nm = np.full((2, n_joints), np.nan)
         self._error_squares, self._error_counts = np.zeros((2, n_joints))
@@ -60,6 +62,10 @@ class Summary:
     @property
     def rms_error_rad(self) -> Array:
         return np.sqrt(self._error_squares / np.where(self._error_counts, self._error_counts, np.nan))
+
+    @property
+    def oscillation(self) -> Oscillation | None:
+        return self._oscillations.result(self.delay.result().torque_ticks)
 
     def _add(self, block: Block) -> None:
         new = signals_of(block)
@@ -87,6 +93,7 @@ class Summary:
         self.max_error_rad = np.fmax(self.max_error_rad, np.fmax.reduce(error_rad))
         self.max_torque_nm = np.fmax(self.max_torque_nm, np.fmax.reduce(np.abs(new.torque_nm)))
         self.delay.add(unbroken)
+        self._oscillations.add(block, new)
 
         leased = recent.between(start_s - LEASE_S, end_s)
         curves = {

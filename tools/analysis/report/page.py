@@ -1,7 +1,7 @@
 """Lay a recording's summary out as one self-contained page."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
@@ -10,12 +10,12 @@ import numpy as np
 from gaitd.analysis.report.charts import FULL, HALF, LABEL_COLOURS, Curve, band, chart, clock, key, timeline
 from gaitd.analysis.report.fault import ATTITUDE, TRACKING_KEY, VELOCITY, describe, fault_section, tracking_chart
 from gaitd.analysis.report.feet import feet_charts, feet_note
+from gaitd.analysis.report.layout import document, section, table, tiles
 from gaitd.analysis.summary import Summary
 
 TIMINGS = ("compute", "late", "CPU")
 TIMING_ROWS = ("Compute: sensor state in to command out", "Late: deadline to waking", "CPU time of the whole tick")
 OPEN_EVENTS = 14
-POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
 def render(summary: Summary) -> str:
@@ -41,7 +41,7 @@ class _Page:
             self.modes(),
             *(fault_section(summary, incident, self.robot.safety) for incident in summary.incidents),
             self.attitude(),
-            _section("Feet and motion", feet_note(summary), feet_charts(summary)),
+            section("Feet and motion", feet_note(summary), feet_charts(summary)),
             self.tracking(),
             self.delays(),
             self.heat(),
@@ -50,14 +50,7 @@ class _Page:
             f"<footer>Recorded by gaitd {escape(header.gaitd)} on {escape(header.machine)}. "
             "Charts of the whole recording show the lowest and highest value at each point.</footer>",
         ]
-        return (
-            f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(header.robot)}: {name}</title>'
-            f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
-            '<meta name="viewport" content="width=device-width, initial-scale=1">'
-            f"<style>{Path(__file__).with_name('style.css').read_text()}</style><body>\n"
-            + "\n".join(body)
-            + "\n</html>\n"
-        )
+        return document(f"{escape(header.robot)}: {name}", body)
 
     def verdict(self) -> str:
         summary, recording, line = self.summary, self.summary.recording, self.summary.timeline
@@ -74,6 +67,8 @@ class _Page:
             f"Damaged places in the file, which were skipped: {recording.damaged_places}.": recording.damaged_places,
             "The file was not closed: it is still being written, or was cut short.": not recording.closed,
         }
+        if shaking := summary.oscillation:
+            banner += f'<div class="verdict warn"><b>Oscillation:</b> {escape(shaking.describe())}</div>'
         text = " ".join(note for note, applies in notes.items() if applies)
         return banner + (f'<div class="verdict warn">{text}</div>' if text else "")
 
@@ -81,7 +76,7 @@ class _Page:
         summary = self.summary
         tilt_deg = np.fmax.reduce(summary.envelopes["attitude_deg"].high[:, 2])
         compute = summary.timings[0]
-        tiles = {
+        figures = {
             f"{summary.ticks:,} ticks at {1 / self.header.period_s:g} Hz": clock(summary.timeline.end_s, 0),
             "greatest tilt": _number(tilt_deg, 1, "°"),
             "hottest joint": _number(np.fmax.reduce(self.peak_c), 0, " °C"),
@@ -89,7 +84,7 @@ class _Page:
             "compute, 99%": _number(compute.percentile_us(99) or np.nan, 0, " µs"),
             "missed ticks": f"{summary.missed_ticks:,}",
         }
-        return '<div class="tiles">' + "".join(f"<div><b>{v}</b>{name}</div>" for name, v in tiles.items()) + "</div>"
+        return tiles(figures)
 
     def modes(self) -> str:
         line = self.summary.timeline
@@ -99,21 +94,21 @@ class _Page:
         which = (
             f"{len(rows)} events" if len(rows) == line.n_events else f"The first and last of {line.n_events:,} events"
         )
-        table = _table("events", ("Time", "Tick", "Event", "Why"), rows)
-        return _section(
+        events = table("events", ("Time", "Tick", "Event", "Why"), rows)
+        return section(
             "Timeline",
             "",
             [
                 timeline(line.spans, (0, line.end_s)),
                 self.whole("Requested velocity", "m/s, rad/s", "requested", VELOCITY, FULL),
             ],
-            f"<details{' open' * (len(rows) <= OPEN_EVENTS)}><summary>{which}</summary>{table}</details>",
+            f"<details{' open' * (len(rows) <= OPEN_EVENTS)}><summary>{which}</summary>{events}</details>",
         )
 
     def attitude(self) -> str:
         limit_deg = float(np.degrees(self.robot.safety.max_tilt_rad))
         drawing = self.whole("Body", "degrees", "attitude_deg", ATTITUDE, FULL, limit_deg)
-        return _section("Attitude", f"Tilt is the angle from upright. Its limit is {limit_deg:.0f}°.", [drawing])
+        return section("Attitude", f"Tilt is the angle from upright. Its limit is {limit_deg:.0f}°.", [drawing])
 
     def tracking(self) -> str:
         summary, excerpt = self.summary, self.summary.excerpt
@@ -123,12 +118,12 @@ class _Page:
         shown = np.flatnonzero(moving | ~moving.any()).tolist()
         details = "".join(tracking_chart(self.header.joints[joint], excerpt, joint) for joint in shown)
         during = f"{clock(excerpt.time_s[0], 1)} to {clock(excerpt.time_s[-1], 1)}"
-        return _section(
+        return section(
             "Joint tracking",
             note,
             [self.whole("Largest error of any joint", "rad", "error_rad", [""], FULL)],
             f'<p>The busiest stretch, {during}. {key(TRACKING_KEY)}</p><div class="charts">{details}</div>'
-            + _table(
+            + table(
                 "numbers",
                 ("Joint", "RMS error, rad", "Largest error, rad", "Peak torque, N m", "Peak °C", "Delay, ms"),
                 zip(
@@ -148,7 +143,7 @@ class _Page:
     def delays(self) -> str:
         delay, title = self.delay, "Delay from command to motion"
         if np.isnan(delay.median_s):
-            return _section(title, "Not measured: no joint followed a moving target for long enough.", [])
+            return section(title, "Not measured: no joint followed a moving target for long enough.", [])
         period_ms = self.header.period_s * 1e3
         note = (
             f"Motion follows the targets by <b>{delay.median_s * 1e3:.0f} ms</b>, the median of "
@@ -161,7 +156,7 @@ class _Page:
                 f" to {ticks * period_ms:g} ms</b>."
             )
         curves = [Curve("", delay.lags_s, delay.correlation)]
-        return _section(
+        return section(
             title, note, [chart("Agreement at each shift", "correlation", curves, (0, delay.lags_s[-1]), FULL)]
         )
 
@@ -174,29 +169,29 @@ class _Page:
         heat = self.whole("Hottest joints", "°C", "temperature_c", names, size, safety.max_temperature_c, hottest)
         charts = [heat, voltage]
         note = f"The limit is {safety.max_temperature_c:g} °C." if any(charts) else "The motors reported neither."
-        return _section("Temperature and voltage", note, charts)
+        return section("Temperature and voltage", note, charts)
 
     def parameters(self) -> str:
         names = self.header.arrays["parameters"].columns[: self.summary.envelopes["parameters"].low.shape[1]]
         charts = [self.whole(name, "", "parameters", [""], HALF, None, [i]) for i, name in enumerate(names)]
-        return _section("Gait parameters", "" if names else "This policy has none.", charts)
+        return section("Gait parameters", "" if names else "This policy has none.", charts)
 
     def timing(self) -> str:
         summary = self.summary
         if not any(histogram.max_us for histogram in summary.timings):
-            return _section("Tick timing", "None: this was recorded in simulated time.", [])
+            return section("Tick timing", "None: this was recorded in simulated time.", [])
         rows = [
             (name, *(f"{us:,.0f}" for us in (*map(histogram.percentile_us, (50, 99, 99.9)), histogram.max_us)))
             for name, histogram in zip(TIMING_ROWS, summary.timings, strict=True)
         ]
-        return _section(
+        return section(
             "Tick timing",
             f"The period is {self.header.period_s * 1e6:,.0f} µs. Missed ticks: {summary.missed_ticks:,}.",
             [
                 self.whole(title, "µs", "timing_us", [""], HALF, None, [i])
                 for i, title in enumerate(("Compute", "Late"))
             ],
-            _table("numbers", ("µs", "Median", "99%", "99.9%", "Longest"), rows),
+            table("numbers", ("µs", "Median", "99%", "99.9%", "Longest"), rows),
         )
 
     def whole(
@@ -216,16 +211,6 @@ class _Page:
         ]
         marks_s = [incident.time_s for incident in self.summary.incidents]
         return chart(title, unit, curves, (0, line.end_s), size, limit=limit, marks_s=marks_s)
-
-
-def _section(title: str, note: str, charts: Sequence[str], after: str = "") -> str:
-    drawings = f'<div class="charts">{"".join(charts)}</div>' if any(charts) else ""
-    return f"<section><h2>{title}</h2>{note and f'<p>{note}</p>'}{drawings}{after}</section>"
-
-
-def _table(kind: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
-    return f'<table class="{kind}"><tr>{"".join(f"<th>{heading}</th>" for heading in headings)}</tr>{lines}</table>'
 
 
 def _swatch(label: str) -> str:

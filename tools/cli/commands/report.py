@@ -23,7 +23,7 @@ def run(args: Namespace) -> Outcome:
     with replacing(out) as file:
         summary = Summary(recording)
         file.write(render(summary).encode())
-    delay_s = summary.delay.result().median_s
+    delay_s, shaking = summary.delay.result().median_s, summary.oscillation
     data = {
         "log": str(recording.path),
         "out": str(out),
@@ -33,8 +33,8 @@ def run(args: Namespace) -> Outcome:
             {"tick": each.tick, "time_s": round(each.time_s, 6), "cause": each.cause} for each in summary.incidents
         ],
         "delay_ms": None if math.isnan(delay_s) else round(delay_s * 1e3, 1),
+        "oscillation": shaking and shaking._asdict(),
     }
     faults = [f"fault at {each.time_s:.2f} s: {each.cause}" for each in summary.incidents] or ["no fault"]
-    return Outcome(
-        data, "\n".join([f"{recording.path}: {summary.ticks:,} ticks", *faults, *caveats(recording), f"wrote {out}"])
-    )
+    notes = [*faults, *([shaking.describe()] if shaking else []), *caveats(recording)]
+    return Outcome(data, "\n".join([f"{recording.path}: {summary.ticks:,} ticks", *notes, f"wrote {out}"]))
