@@ -34,6 +34,7 @@ COMMANDS = {
     "replay": "run a recording through the controller",
     "report": "write an HTML page about a recording",
     "export": "convert a recording to CSV, NPZ or MCAP",
+    "identify": "fit a model to the real robot, from its sweeps and walks",
     "collect": "store training episodes from daemons or recordings",
     "train": "train a gait",
     "search": "find keyframes that lay a biped down or get it up",
