@@ -12,6 +12,7 @@ from gaitd.runtime.robot import Robot
 
 if TYPE_CHECKING:
     from gaitd.drivers.driver import Driver
+    from gaitd.runtime.setup import Setup
 
 NEVER_RAD = 1000.0
 
@@ -23,7 +24,7 @@ def start_daemon(
     options: Options,
     *,
     dry_run: bool = False,
-    make_driver: "Callable[[Robot, float], Driver] | None" = None,
+    make_driver: "Callable[[Setup, float], Driver] | None" = None,
 ) -> None:
     """Returns when the daemon ends. `make_driver` is given the policy's period, and stands in for the robot's buses."""
     if dry_run:  # unpowered joints do not follow their targets, and must not be taken for frozen or unloaded
@@ -40,5 +41,5 @@ def start_daemon(
             setup = replace(setup, skills={name: each for name, each in setup.skills.items() if name != LIE_DOWN})
         controller = Controller(setup)
         period_s = controller.policy.period_s
-        driver = make_driver(robot, period_s) if make_driver else build_driver(robot, period_s, dry_run=dry_run)
+        driver = make_driver(setup, period_s) if make_driver else build_driver(robot, period_s, dry_run=dry_run)
         run_daemon(controller, driver, gateway)

@@ -92,6 +92,17 @@ def test_it_opens_no_public_tunnel(server, monkeypatch):
     assert server.request_share_url() is None
 
 
+def test_the_ball_is_drawn_where_it_lies_from_the_body_and_only_while_it_is_known(server):
+    robot = small_setup("k1").robot
+    figure, facing_left = Figure(server, load_model(robot, None), robot.chain), np.array([1, 0, 0, 1]) / np.sqrt(2)
+    figure.show(facing_left, np.zeros(len(robot.joints)), np.zeros(3), None)
+    ball, sighting = map(server.scene.get_handle_by_name, ("/ball", "/sighting"))
+    figure.show_ball(np.array([1, 0.2, 0.3]), np.full(2, np.nan))
+    assert (ball.visible, sighting.visible) == (True, False) and ball.position == pytest.approx((-0.2, 1, 0.3))
+    figure.show_ball(np.full(3, np.nan), np.array([2, 0]))
+    assert (ball.visible, sighting.visible) == (False, True) and sighting.position == pytest.approx((0, 2, 0.09))
+
+
 def test_playback_finds_any_moment(tmp_path):
     ticks = [*toured("t1")[:200], *toured("t1")[300:]]
     seekable = SeekableRecording(Recording(write(tmp_path / "a.mcap", small_setup("t1"), ticks, chunk_ticks=20)))

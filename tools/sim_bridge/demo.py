@@ -5,12 +5,15 @@ import math
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
+from gaitd.kernels.schema.channels import TRUE_BALL
 from gaitd.kernels.schema.errors import RunError
+from gaitd.kernels.schema.football import SLOWING_M_S2
 from gaitd.runtime.client import RENEW_S, Client
 from gaitd.runtime.client.launch import launch
-from gaitd.runtime.protocol.messages import GET_UP, Mode, Vector
+from gaitd.runtime.protocol.messages import GET_UP, Kick, Mode
 from gaitd.runtime.protocol.wire import State
 from gaitd.runtime.robot import load_robot
 
@@ -18,13 +21,17 @@ MAX_TRANSITION_S = 30.0
 PAST_A_PLANK_M = 1.45
 SHOVE_AFTER_S = 10.0  # by when it has walked and turned
 FALLING_S = 3.0
+DEMO_KICK = Kick(-0.5, 3.0)  # across the way to the ball, so that it has to go round
+MAX_KICK_S, ROLLING_S = 35.0, math.sqrt(2 * DEMO_KICK.range_m / SLOWING_M_S2)
 
 
 class Demo:
     """Left to itself, a hexapod crosses a plank, and a robot that can get up is knocked over after its walk."""
 
-    def __init__(self, robot: str, terrain: str | None = None, seconds: float | None = None) -> None:
-        own, is_left_to_itself = load_robot(robot), not (seconds or terrain)
+    def __init__(
+        self, robot: str, terrain: str | None = None, seconds: float | None = None, kicks: bool = False
+    ) -> None:
+        own, is_left_to_itself = load_robot(robot), not (seconds or terrain or kicks)
         crosses_a_plank = own.hexapod is not None and is_left_to_itself
         self._arguments = [robot, "--sim", "--terrain", terrain or ("planks:7" if crosses_a_plank else "flat")]
         self.falls = is_left_to_itself and GET_UP in own.skills and own.skills[GET_UP].enabled
@@ -49,7 +56,7 @@ class DemoWalk:
     def __init__(self, client: Client, show: Callable[[State, str], None]) -> None:
         self._client, self._show = client, show
         self._states = client.states()
-        self._state = self._first = next(self._states)
+        self._state = self._first = self._before_kick = next(self._states)
         self.modes: list[Mode] = [self._state.mode]
 
     @property
@@ -57,21 +64,23 @@ class DemoWalk:
         start, now = self._first.position_world_m, self._state.position_world_m
         return math.dist(start[:2], now[:2]) if start and now else 0.0
 
-    def run(self, forward_s: float, forward_m: float, falls: bool = False) -> None:
+    @property
+    def ball_m(self) -> complex:
+        """How far it has moved, in x + y * 1j."""
+        start, now = (state.channels.get(TRUE_BALL, (0, 0))[:2] for state in (self._before_kick, self._state))
+        return complex(*now) - complex(*start)
+
+    def run(self, forward_s: float, forward_m: float, falls: bool = False, kicks: bool = False) -> None:
         client = self._client
-        forward, _, turn = (high for _, high in client.status().usual_ranges)
         try:
             self._wait("motors off", 0.6)
             client.stand(wait=False)
             self._wait("", MAX_TRANSITION_S, _stands)
             self._wait("", 0.5)
-            self._wait(
-                f"forward at {forward / 2:.2f} m/s",
-                forward_s,
-                lambda _: self.distance_m >= forward_m,
-                (forward / 2, 0.0, 0.0),
-            )
-            self._wait(f"turning at {turn / 2:.2f} rad/s", min(forward_s, 3.0), velocity=(0.0, 0.0, turn / 2))
+            if kicks:
+                self._kick()
+            else:
+                self._walk(forward_s, forward_m)
             if falls:
                 self._fall_and_get_up()
             client.playdead(wait=False)
@@ -80,6 +89,23 @@ class DemoWalk:
         except RunError:
             if not client.status().fault:  # a fault is the summary's to report
                 raise
+
+    def _walk(self, forward_s: float, forward_m: float) -> None:
+        client = self._client
+        forward, _, turn = (high / 2 for _, high in client.status().usual_ranges)
+        ahead, turning = partial(client.walk, forward, 0, 0), partial(client.walk, 0, 0, turn)
+        self._wait(f"forward at {forward:.2f} m/s", forward_s, lambda _: self.distance_m >= forward_m, ahead)
+        self._wait(f"turning at {turn:.2f} rad/s", min(forward_s, 3.0), renew=turning)
+
+    def _kick(self) -> None:
+        self._before_kick = self._state
+        self._client.steps([DEMO_KICK], wait=False)
+        renew = partial(self._client.steps, (), append=True, wait=False)
+        self._wait("", MAX_TRANSITION_S, _has_plan, renew)
+        self._wait("going to the ball", MAX_KICK_S, lambda state: not _has_plan(state), renew)
+        if self._state.step and self._state.step.plan != "done":
+            raise RunError(f"no kick: {self._client.status().reason}")
+        self._wait("kicked", ROLLING_S)
 
     def _fall_and_get_up(self) -> None:
         self._wait("about to be pushed", MAX_TRANSITION_S, lambda state: state.fault is not None, expects_fault=True)
@@ -95,20 +121,24 @@ class DemoWalk:
         caption: str,
         seconds: float,
         done: Callable[[State], bool] | None = None,
-        velocity: Vector | None = None,
+        renew: Callable[[], None] | None = None,
         expects_fault: bool = False,
     ) -> None:
         end_s, renewed_s = time.monotonic() + seconds, 0.0
         while time.monotonic() < end_s and not (done and done(self._state)):
-            if velocity and time.monotonic() - renewed_s >= RENEW_S:
+            if renew and time.monotonic() - renewed_s >= RENEW_S:
                 renewed_s = time.monotonic()
-                self._client.walk(*velocity)
+                renew()
             self._state = state = next(self._states)
             if state.mode != self.modes[-1]:
                 self.modes.append(state.mode)
             self._show(state, caption)
             if state.fault and not expects_fault:
                 raise RunError(state.fault)
+
+
+def _has_plan(state: State) -> bool:
+    return state.step is not None and state.step.plan == "running"
 
 
 def _stands(state: State) -> bool:

@@ -31,6 +31,7 @@ class Lockstep:
     Hooks inject faults by changing `state` or `world`. `record` receives every tick as the daemon would record it.
     The simulator also plays the client that streams what the robot file lists as `streamed`. Otherwise the policy has
     only the estimate of its position and velocity, unless `truth` is set or the robot has no chain.
+    `ball_m` puts a ball on the floor there, which a simulated camera watches.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class Lockstep:
         truth: bool = False,
         record: Callable[[Tick], object] | None = None,
         harness: bool = True,
+        ball_m: tuple[float, float] | None = None,
     ) -> None:
         setup = replace(setup, robot=with_chain(setup.robot, model_path))
         unfit = [name for name in beyond_the_model(setup.robot, model_path) if name in setup.skills]
@@ -62,9 +64,10 @@ class Lockstep:
             delay_s=delay_s,
             harness=harness,
             imu_errors=imu_errors,
+            ball_m=ball_m,
         )
         self.world.notes += [LEFT_OUT.format(" and ".join(unfit))] * bool(unfit)
-        self.driver = SimDriver(self.world, self.period_s, truth=truth or not setup.robot.chain)
+        self.driver = SimDriver(self.world, self.period_s, truth=truth or not setup.robot.chain, seed=seed)
         self.state = self.controller.new_state()
         self.before_step: list[Hook] = []
         self.after_step: list[Hook] = []

@@ -11,7 +11,7 @@ from gaitd.runtime.robot import Robot
 
 TESTS: tuple[str, ...] = ("tracking", "mixed", "pushes", "delay", "stops", "manners", "goto")
 TESTS += ("speeds", "standing", "slope", "air", "terrain", "limbs")
-ON_REQUEST = ("steps",)  # not every policy can. Under --json, each has a table of its own
+ON_REQUEST = ("steps", "kick")  # not every policy can. Under --json, each has a table of its own
 LABELS = {
     "forward_speed": "forward at {half:g} m/s",
     "fast_speed": "forward at {forward:g} m/s",
@@ -68,6 +68,18 @@ LABELS = {
     "steps.footfalls": "  footfalls for the 20 steps",
     "steps.event_ticks": "  ticks from a touchdown to its event",
     "steps.miscounted": "  events missing or made up",
+    "kick.trials": "kicks",
+    "kick.on_target": "  within 15 degrees over the first metre",
+    "kick.in_range": "  stopped within 25% of the range",
+    "kick.falls": "  falls",
+    "kick.median_s": "  median time to the kick, s",
+    "kick.left_foot": "  with the left foot",
+    "kick.right_foot": "  with the right foot",
+    "kick.rolling_hit": "as many at a ball that rolls at 0.3 m/s: hit",
+    "kick.rolling_on_target": "  within 15 degrees",
+    "kick.rolling_falls": "  falls",
+    "kick.hardest_m_s": "hardest kick, m/s",
+    "kick.walk_error": "mean error of the kick network with no ball",
 }
 
 
@@ -75,6 +87,7 @@ def configure(group: OptionGroup) -> None:
     add = group.add_argument
     add("--against", metavar="F", nargs="+", action="extend", default=[], help="more networks for the same table")
     add("--tests", nargs="+", choices=TESTS + ON_REQUEST, type=str.lower, default=TESTS, help="run only these")
+    add("--kicks", metavar="N", type=int, default=100, help="how many trials the test kick has (default: 100)")
     add("--frames", metavar="F.png", type=Path, help="also draw the first network's gait")
 
 
@@ -86,6 +99,10 @@ def run(args: Namespace, robot: Robot) -> Outcome:
     from gaitd.sim_bridge.world.world import World
 
     subjects = [Subject(load_setup(robot, policy), args.model) for policy in (args.policy, *args.against)]
+    if not 1 <= args.kicks <= 10_000:
+        raise InputError("--kicks: give 1 to 10000.")
+    for subject in subjects * ("kick" in args.tests):
+        subject.setup.kicker()
     top = scorer.usual_speeds(subjects)
     World(robot, args.model)  # a bad model is reported once, here
     if args.frames:
@@ -101,7 +118,7 @@ def run(args: Namespace, robot: Robot) -> Outcome:
             figures: scorer.Figures = {}
             for test in filter(args.tests.__contains__, TESTS + ON_REQUEST):
                 print(f"{subject.setup.bundle.name}: {test}", flush=True)
-                found = getattr(scoring, test)()
+                found = scoring.kick(args.kicks) if test == "kick" else getattr(scoring, test)()
                 figures |= {f"{test}." * (test in ON_REQUEST) + key: value for key, value in found.items()}
             columns.append({key: value if math.isfinite(value) else None for key, value in figures.items()})
 

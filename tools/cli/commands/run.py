@@ -24,14 +24,16 @@ from gaitd.kernels.schema.errors import InputError
 from gaitd.runtime.daemon.start import start_daemon
 from gaitd.runtime.gateway.options import Options, Remote
 from gaitd.runtime.protocol.state_dir import default_state_dir
-from gaitd.runtime.robot import Robot, load_robot
+from gaitd.runtime.robot import load_robot
 from gaitd.sim_bridge.chains import with_chain
 from gaitd.sim_bridge.floor_skills import LEFT_OUT, beyond_the_model
 
 if TYPE_CHECKING:
     from gaitd.drivers.driver import Driver
+    from gaitd.runtime.setup import Setup
 
 MIN_RECORDING_MB = 8
+BALL_M = (1.5, 1.0)  # clear of a walk straight ahead
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -49,6 +51,8 @@ def configure(parser: ArgumentParser) -> None:
     simulation.add_argument("--terrain", metavar="T", help="flat (default), planks, planks:CM, ramps, stairs or debris")
     simulation.add_argument("--no-harness", action="store_true", help="never catch the robot once it has risen")
     simulation.add_argument("--shove", metavar="S", type=positive, help="knock it over, S seconds after it has risen")
+    ball = "where the ball lies, in m, for a robot that can kick (default: {:g} {:g})".format(*BALL_M)
+    simulation.add_argument("--ball", metavar=("X", "Y"), nargs=2, type=number, help=ball)
     remote = parser.add_argument_group("other machines")
     remote.add_argument("--listen", metavar="HOST:PORT", help="also serve over TCP, on PORT and PORT+1")
     remote.add_argument("--keys", metavar="DIR", type=Path, help="the folder from `gaitd keys`; --listen needs it")
@@ -59,7 +63,7 @@ def run(args: Namespace) -> Outcome:
     robot = load_robot(args.robot)
     if not args.sim and not robot.buses:
         raise InputError(f"{args.robot} has no bus. Add --sim, or describe your hardware with `gaitd init`.")
-    for option in ("terrain", "no_harness", "shove"):
+    for option in ("terrain", "no_harness", "shove", "ball"):
         if not args.sim and getattr(args, option):
             raise InputError(f"--{option.replace('_', '-')} is for the simulator. Add --sim.")
     if args.sim and args.dry_run:
@@ -95,9 +99,15 @@ def _remote(args: Namespace) -> Remote | None:
     return Remote(*split_address(args.listen), str(args.keys.absolute()))
 
 
-def _simulator(args: Namespace, robot: Robot, period_s: float) -> "Driver":
+def _simulator(args: Namespace, setup: "Setup", period_s: float) -> "Driver":
+    from gaitd.runtime.control.plan_checks import NO_KICK
     from gaitd.sim_bridge.drivers.process import SimProcessDriver
 
-    return SimProcessDriver(
-        robot, args.model, args.terrain or "scene", 0, period_s, not args.no_harness, args.shove or math.inf
-    )
+    if args.ball and not setup.plays_ball:
+        raise InputError(f"--ball: {NO_KICK}.")
+    if args.ball and not math.hypot(*args.ball) <= 50:
+        raise InputError("--ball: give metres, within 50 of the robot.")
+    x_m, y_m = args.ball or BALL_M
+    ball_m = (x_m, y_m) if setup.plays_ball and setup.robot.chain else None
+    scene = args.model, args.terrain or "scene", 0, period_s, not args.no_harness, args.shove or math.inf
+    return SimProcessDriver(setup.robot, *scene, ball_m)

@@ -12,6 +12,7 @@ import sys
 
 from gaitd.drivers.transport.child import READY, meet_parent
 from gaitd.kernels.control.state import JointCommand, RobotState
+from gaitd.kernels.schema.channels import OF_BALL
 from gaitd.kernels.schema.errors import InputError, RunError
 from gaitd.sim_bridge.drivers.in_process import SimDriver
 from gaitd.sim_bridge.drivers.process import PATIENCE_S, Scene, sample_slices
@@ -21,20 +22,22 @@ from gaitd.sim_bridge.world.world import World
 
 def serve(link: socket.socket, scene: Scene) -> None:
     try:
-        world = World(scene.robot, scene.model_path, scene.terrain, scene.seed, harness=scene.harness)
+        world = World(
+            scene.robot, scene.model_path, scene.terrain, scene.seed, harness=scene.harness, ball_m=scene.ball_m
+        )
     except InputError as error:
         link.send(str(error).encode(errors="backslashreplace"))
         return
     driver = SimDriver(world, scene.period_s)
     n_joints = len(scene.robot.joints)
-    state, command = RobotState(n_joints, channels=scene.robot.channels), JointCommand(n_joints)
+    state, command = RobotState(n_joints, channels=scene.robot.channels | OF_BALL), JointCommand(n_joints)
     sample = [part.data for part in sample_slices(state, driver.provides)]
     link.send(READY)
     wait_s = PATIENCE_S + scene.period_s
     commanded, shove_in_s = False, scene.shove_after_s
     while True:
         if not select.select([link], [], [], wait_s)[0]:
-            world.advance(scene.period_s)
+            driver.advance()
             wait_s = scene.period_s
             continue
         size = link.recv_into(command.data.data)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from gaitd.drivers.transport.child import READY, Child
 from gaitd.kernels.control.state import JointCommand, RobotState
-from gaitd.kernels.schema.channels import OF_BODY
+from gaitd.kernels.schema.channels import OF_BALL, OF_BODY
 from gaitd.kernels.schema.errors import InputError, RunError
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.drivers.simulated import SimulatedDriver
@@ -35,6 +35,7 @@ class Scene(NamedTuple):
     period_s: float
     harness: bool = True
     shove_after_s: float = math.inf  # from when the harness first lets go
+    ball_m: tuple[float, float] | None = None
 
 
 def sample_slices(state: RobotState, provides: frozenset[str]) -> list[NDArray[np.float64]]:
@@ -47,7 +48,9 @@ def sample_slices(state: RobotState, provides: frozenset[str]) -> list[NDArray[n
     if "velocity" not in provides:
         mask.velocity_body_m_s = mask.velocity_age_s = 0
     edges = np.flatnonzero(np.diff(mask.data[0], prepend=0, append=0))
-    channels = [state.channels[name] for name in sorted(provides.difference(OF_BODY))]
+    # A swap can take the ball's channels away.
+    places = {name: np.empty(channel.width + 1) for name, channel in OF_BALL.items()} | state.channels
+    channels = [places[name] for name in sorted(provides.difference(OF_BODY))]
     return [state.data[0, start:end] for start, end in edges.reshape(-1, 2)] + channels
 
 
@@ -61,9 +64,10 @@ class SimProcessDriver(SimulatedDriver):
         period_s: float = 0.02,
         harness: bool = True,
         shove_after_s: float = math.inf,
+        ball_m: tuple[float, float] | None = None,
     ) -> None:
-        super().__init__(robot, period_s)
-        self._scene = Scene(robot, model_path, terrain, seed, period_s, harness, shove_after_s)
+        super().__init__(robot, period_s, ball=ball_m is not None)
+        self._scene = Scene(robot, model_path, terrain, seed, period_s, harness, shove_after_s, ball_m)
         self._child: Child | None = None
         self._state: RobotState | None = None
         self._slices: list[memoryview] = []
@@ -114,8 +118,8 @@ class SimProcessDriver(SimulatedDriver):
             if not self._unanswered:
                 return
         state.imu_age_s = state.joint_age_s = age_s = time.monotonic() - self._sampled_s
-        for name in self.provides:
-            state.channels[name][-1] = age_s
+        for name in self.provides.intersection(state.channels):
+            state.channels[name][-1] = max(age_s, state.channels[name][-1])
 
     def write(self, command: JointCommand) -> None:
         self._send(command.data.data)

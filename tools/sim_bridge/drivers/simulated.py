@@ -2,6 +2,7 @@
 
 from gaitd.drivers.driver import Driver
 from gaitd.kernels.schema.body import Tracked
+from gaitd.kernels.schema.channels import OF_BALL
 from gaitd.runtime.robot import Robot
 
 COMMAND_TIMEOUT_S = 0.1
@@ -12,10 +13,10 @@ class SimulatedDriver(Driver):
     safe_state = "damping"
     on_timeout = f"The actuators drop to damping {COMMAND_TIMEOUT_S} s of simulated time after the last command."
 
-    def __init__(self, robot: Robot, period_s: float, *, truth: bool = True) -> None:
+    def __init__(self, robot: Robot, period_s: float, *, truth: bool = True, ball: bool = False) -> None:
         """With `truth` it gives the position and velocity, as motion capture would."""
         self.provides = frozenset[str](TRACKED.difference(robot.streamed) if truth else ()).union(
-            simulated_channels(robot)
+            simulated_channels(robot), OF_BALL if ball else ()
         )
         self.period_s = period_s
 

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from gaitd.runtime.control.controller import Controller
 from gaitd.runtime.control.floor_geometry import Pose
 from gaitd.runtime.protocol.messages import Vector
-from gaitd.sim_bridge.evaluation import hard_trials, step_trials, trials
+from gaitd.runtime.setup import Setup
+from gaitd.sim_bridge.evaluation import hard_trials, kick_trials, step_trials, trials
 from gaitd.sim_bridge.evaluation.trials import Subject
 
 T = TypeVar("T")
@@ -176,6 +177,14 @@ class Scorer:
         cases = [(index, self._top, self._seed) for index in range(step_trials.PLANS)]
         worst = np.max(self._run(step_trials.walk_plan, cases), axis=0).tolist()
         return {"plans": step_trials.PLANS, **dict(zip(step_trials.Planned._fields, worst, strict=True))}
+
+    def kick(self, count: int = kick_trials.TRIALS) -> Figures:
+        setup = self._subject.setup
+        alone = self._subject._replace(setup=Setup(setup.robot, setup.bundles[setup.kicker()]))
+        counts = {"still": count, "rolling": count, "hardest": min(count, kick_trials.HARDEST_TRIALS)}
+        shots = (self._run(kick_trials.shoot, [(kind, seed) for seed in self._seeds(n)]) for kind, n in counts.items())
+        walking = Scorer(alone, usual_speeds([alone]), self._seed, self._executor)
+        return kick_trials.figures(*shots) | {"walk_error": walking.tracking()["mean_error"]}
 
     def _walk_each_way(self, noise: float = 0.0, delay_s: float = 0.0) -> tuple[Figures, float, float]:
         commands = [self._command(share * np.eye(3)[axis]) for axis, share in SINGLE.values()]

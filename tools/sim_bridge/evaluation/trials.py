@@ -62,8 +62,9 @@ def stood_up(
     noise: float = 0.0,
     delay_s: float = 0.0,
     terrain: str = "flat",
+    ball_m: tuple[float, float] | None = None,
 ) -> Lockstep:
-    sim = Lockstep(subject.setup, subject.model_path, terrain, seed, noise=noise, delay_s=delay_s)
+    sim = Lockstep(subject.setup, subject.model_path, terrain, seed, noise=noise, delay_s=delay_s, ball_m=ball_m)
     if sim.rise():
         sim.run(1.0)
     return sim

@@ -14,13 +14,13 @@ STIFFNESS, DAMPING = 1e4, 32.0
 FRICTION = 0.6
 
 
-def add_ball(spec: mujoco.MjSpec, ball: Football) -> None:
+def add_ball(spec: mujoco.MjSpec, ball: Football, place_m: tuple[float, float] = (100, 0)) -> None:
     """Add it last, so that the robot keeps its places in every array. `BallInModel.slow` is its rolling resistance."""
     paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
     for geom in spec.geoms:
         if geom.name in paired or geom.type == mujoco.mjtGeom.mjGEOM_PLANE:
             geom.conaffinity |= OWN_BIT
-    body = spec.worldbody.add_body(name=NAME, pos=(100, 0, ball.radius_m), explicitinertial=True)
+    body = spec.worldbody.add_body(name=NAME, pos=(*place_m, ball.radius_m), explicitinertial=True)
     body.mass, body.inertia, body.ipos = ball.mass_kg, [0.4 * ball.mass_kg * ball.radius_m**2] * 3, (0, 0, 0)
     # All of these are set, because a model's own defaults apply to whatever is added to it.
     body.add_freejoint(name=NAME)

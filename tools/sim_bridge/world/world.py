@@ -14,8 +14,10 @@ from gaitd.kernels.control.rotation import in_body_frame
 from gaitd.kernels.control.state import JointCommand, RobotState, roll_pitch_yaw
 from gaitd.kernels.schema.body import ActuatorError, Tracked
 from gaitd.kernels.schema.errors import RunError
+from gaitd.kernels.schema.football import football_for
 from gaitd.policies.moves import Posture
 from gaitd.runtime.robot import Robot
+from gaitd.sim_bridge.world.ball import BallInModel, add_ball
 from gaitd.sim_bridge.world.falls import Descent
 from gaitd.sim_bridge.world.harness import Harness, add_grip
 from gaitd.sim_bridge.world.hoist import Hoist, add_hoist
@@ -66,6 +68,7 @@ class World:
         timeout_s: float = math.inf,
         imu_errors: ImuErrors = PERFECT,
         harness: bool = True,
+        ball_m: tuple[float, float] | None = None,
     ) -> None:
         self.robot, self.catches = robot, harness
         self._is_biped = robot.biped is not None or len(robot.feet) == 2  # only those lie down on purpose
@@ -77,8 +80,11 @@ class World:
         if robot.hexapod is None:
             add_grip(spec, torso)
         add_hoist(spec, torso)
+        if ball_m is not None:
+            add_ball(spec, football_for(robot.chain), ball_m)
         self.model = model = spec.compile()
         self.data = data = mujoco.MjData(model)
+        self.ball = None if ball_m is None else BallInModel(model, data.qpos, data.qvel)
         self.motors = Motors(model)
         self.delay_s = max(delay_s, self.motors.delay_s)
         self.readout = readout = Readout(model)
@@ -242,6 +248,8 @@ class World:
         if self.data.time < self.time_s - timestep_s / 2:  # MuJoCo has quietly put the robot back at its start
             self.fell = True
             raise RunError("the simulation blew up. Lower the gains or the model's timestep, or add joint armature.")
+        if self.ball:
+            self.ball.slow(elapsed_s)
         tilt_rad = self.tilt_rad
         down = tilt_rad > self.robot.safety.max_tilt_rad or (self.harness is not None and self._is_down())
         self.descent.update(elapsed_s, tilt_rad, down)
