@@ -9,6 +9,7 @@ import functools
 import gc
 import os
 import select
+import signal
 import socket
 import threading
 import time
@@ -155,13 +156,16 @@ def _tell(control: socket.socket, message: bytes) -> None:
 def main() -> int:
     control, job = meet_parent()
     control.setblocking(False)
+    resolve_name(job.backend)  # imported once. The maker's library starts threads, so each bridge imports its own
     journal = os.dup(2)
     os.dup2(1, 2)  # the libraries' chatter is discarded, so that a blocked journal cannot stop the watchdog
-    resolve_name(job.backend)  # imported once. The maker's library starts threads, so each bridge imports its own
     with contextlib.suppress(PermissionError):  # above a bridge that spins
         os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(PRIORITY + 1))
     life = run_forked(functools.partial(serve, control, job, journal, False), OPEN_TIMEOUT_S)
     if not life.has_beaten:  # it never had the robot
+        if life.status < 0:  # nor could it say why
+            how = "hung" if life.seconds >= OPEN_TIMEOUT_S else f"crashed ({signal.strsignal(-life.status)})"
+            _tell(control, f"the bridge {how} while it connected. Check the version of the maker's library.".encode())
         return life.status
     last_try = False
     while life.status and not last_try:

@@ -43,6 +43,24 @@ def test_silence_latches_the_safe_state_until_a_reset():
         assert step(1.16, command.data) == (True, {0})
 
 
+@pytest.mark.parametrize(
+    ("library", "error", "printed"),
+    [
+        ("import os\ndef Backend(*_): os.kill(os.getpid(), 11)", r"crashed \(Segmentation fault\)", ""),
+        ("raise OSError('no libmaker.so')", "See its error above", "no libmaker.so"),
+    ],
+    ids=["crashes", "does not load"],
+)
+def test_a_library_that_fails_at_the_start_is_reported(tmp_path, monkeypatch, capfd, library, error, printed):
+    (tmp_path / "maker.py").write_text(library)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    (device,) = driver_for(small_robot("lola")).devices
+    device.backend = "maker:Backend"
+    with pytest.raises(RunError, match=error):
+        device.open()
+    assert printed in capfd.readouterr().err
+
+
 @pytest.fixture(params=[VENDOR_ROBOT])
 def rig(request):
     with emulated(request.param()) as rig:
