@@ -14,7 +14,7 @@ from gaitd.kernels.schema.chain import ORIGIN, SWITCHES, Chain, ImuPlace, Link
 from gaitd.kernels.schema.channels import Channel
 
 DdsDomain = Annotated[int, Meta(ge=0, le=232)]
-BATTERY, FOOT_FORCE = "battery", "foot_force"
+BATTERY, FOOT_FORCE, TORSO_GRAVITY, TORSO_GYRO = "battery", "foot_force", "torso_gravity", "torso_gyro"
 
 
 class BridgedBus(Bus, frozen=True, kw_only=True):
@@ -41,7 +41,7 @@ class Unitree(BridgedBus, frozen=True, kw_only=True, tag="unitree"):
     driver_class = "gaitd.drivers.vendors.unitree:UnitreeRobot"
     emulator_class = "gaitd.sim_bridge.emulators.unitree:UnitreeEmulator"
     simulation_function = "gaitd.sim_bridge.emulators.unitree_sensors:simulate"
-    optional_channels = (remote.BUTTONS, remote.STICKS, BATTERY, FOOT_FORCE)
+    optional_channels = (remote.BUTTONS, remote.STICKS, BATTERY, FOOT_FORCE, TORSO_GRAVITY, TORSO_GYRO)
     reports_errors = True
     zeroed_by_maker = True
     limp_in_dry_run = False
@@ -60,6 +60,9 @@ class Unitree(BridgedBus, frozen=True, kw_only=True, tag="unitree"):
         channels = remote.CHANNELS | {BATTERY: Channel(range=(0, 100), max_age_s=2.0)}  # in percent
         if MODELS[self.model].has_foot_force:
             channels[FOOT_FORCE] = Channel(width=4, range=(0, 4095), max_age_s=0.1)  # in the sensors' raw counts
+        if MODELS[self.model].has_second_imu:
+            channels[TORSO_GRAVITY] = Channel(width=3, range=(-1.01, 1.01), max_age_s=0.1)  # a unit vector, rounded
+            channels[TORSO_GYRO] = Channel(width=3, range=(-35, 35), max_age_s=0.1)  # in rad/s
         if self.contact_force:
             channels[SWITCHES] = Channel(width=4, range=(0, 1), max_age_s=0.1)
         return channels
@@ -85,7 +88,7 @@ class Unitree(BridgedBus, frozen=True, kw_only=True, tag="unitree"):
         return replace(chain, imu=ImuPlace(link=waist, position_m=model.imu_m))
 
     def channel_step(self, channel: str) -> float:
-        return 1e-6 if channel == remote.STICKS else 1.0
+        return 1e-6 if channel in (remote.STICKS, TORSO_GRAVITY, TORSO_GYRO) else 1.0
 
 
 class Lola(BridgedBus, frozen=True, kw_only=True, tag="lola"):

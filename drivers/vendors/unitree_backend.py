@@ -18,7 +18,7 @@ from gaitd.drivers.vendors.unitree import slots_of
 from gaitd.drivers.vendors.unitree_handover import Handover
 from gaitd.drivers.vendors.unitree_messages import COMMANDS, HG_BATTERY, Message
 from gaitd.drivers.vendors.unitree_models import G1_BUILDS, MODELS
-from gaitd.drivers.vendors.unitree_state import READERS
+from gaitd.drivers.vendors.unitree_state import READERS, read_torso_imu
 from gaitd.kernels.bus.unitree_codec import Targets
 from gaitd.kernels.control.state import JointCommand
 from gaitd.kernels.schema.body import ActuatorError, Joint
@@ -93,6 +93,7 @@ class UnitreeBackend(Backend[Unitree]):
         self._states, self._rivals = peer.reader(dds.STATE), peer.reader(dds.COMMAND, 4)
         self._responses, self._requests = peer.reader(dds.RESPONSE, 16), peer.writer(dds.REQUEST)
         self._batteries = peer.reader(dds.BATTERY) if dds.BATTERY in peer.topics else None
+        self._torso = peer.reader(dds.TORSO_IMU) if self._model.has_second_imu else None
         self._commands = None if self.dry_run else peer.writer(dds.COMMAND)
         self._arrival = WaitSet(peer.participant)
         self._arrival.attach(ReadCondition(self._states, SampleState.Any | ViewState.Any | InstanceState.Any))
@@ -132,6 +133,8 @@ class UnitreeBackend(Backend[Unitree]):
 
     def await_next(self) -> bool:
         """If none comes, the one that was waiting will do. It is dated to when it had not yet come."""
+        for sample in dds.take(self._torso) if self._torso else ():  # first, so that it does not age the state
+            read_torso_imu(self, sample.cdr, self._taken_s)
         before_s, waiting = self._taken_s, dds.take(self._states)
         self._arrival.wait(NEXT_STATE_NS)
         self._taken_s, engaged = time.monotonic(), self._handover.engaged

@@ -11,7 +11,7 @@ from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
 from gaitd.drivers.vendors.dds import message_type
-from gaitd.drivers.vendors.unitree_messages import COMMANDS, HG_BATTERY, STATES
+from gaitd.drivers.vendors.unitree_messages import COMMANDS, HG_BATTERY, HG_IMU, STATES
 from gaitd.drivers.vendors.unitree_models import Package
 
 # The maker's Cyclone 0.10 dies of SIGSEGV on discovering a type with a later version's uint8. Its own uint8 is what
@@ -26,7 +26,7 @@ NUMBERS = {
     "f4": types.float32,
 }
 
-STATE, COMMAND, BATTERY = "rt/lowstate", "rt/lowcmd", "rt/lf/bmsstate"
+STATE, COMMAND, BATTERY, TORSO_IMU = "rt/lowstate", "rt/lowcmd", "rt/lf/bmsstate", "rt/secondary_imu"
 REQUEST, RESPONSE = "rt/api/motion_switcher/request", "rt/api/motion_switcher/response"
 
 CONFIG = """<CycloneDDS><Domain id="any">
@@ -93,7 +93,7 @@ class Participant:
         self._domain = Domain(domain, CONFIG.format(interface=interface, **settings))
         self.participant = DomainParticipant(domain)
         layouts = {STATE: STATES[package], COMMAND: COMMANDS[package]}
-        layouts |= {BATTERY: HG_BATTERY} if package == "unitree_hg" else {}
+        layouts |= {BATTERY: HG_BATTERY, TORSO_IMU: HG_IMU} if package == "unitree_hg" else {}
         kinds = {name: _left_encoded(_declare(package, layout)) for name, layout in layouts.items()}
         kinds |= {REQUEST: Request, RESPONSE: Response}
         self.topics = {name: Topic(self.participant, name, kind) for name, kind in kinds.items()}

@@ -53,11 +53,12 @@ HG_COMMAND = _struct(
     "mode_pr:u1 mode_machine:u1 motor_cmd:motor*35 reserve:u4*4 crc:u4",
     motor=_struct("MotorCmd", f"{_MOTOR_COMMAND} reserve:u4"),
 )
+HG_IMU = _struct("IMUState", f"{_IMU} temperature:i2")
 HG_STATE = _struct(
     "LowState",
     """version:u4*2 mode_pr:u1 mode_machine:u1 tick:u4 imu_state:imu motor_state:motor*35 wireless_remote:u1*40
     reserve:u4*4 crc:u4""",
-    imu=_struct("IMUState", f"{_IMU} temperature:i2"),
+    imu=HG_IMU,
     motor=_struct("MotorState", f"{_MOTOR_STATE} temperature:i2*2 vol:f4 sensor:u4*2 motorstate:u4 reserve:u4*4"),
 )
 HG_BATTERY = _struct(

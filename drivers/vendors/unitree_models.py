@@ -16,6 +16,7 @@ class Model(NamedTuple):
     large_slots: Container[int] = ()  # whose motors are enabled by another `mode` than the rest
     imu_slot: int | None = None  # of a joint between the body and the IMU, which turns about z at the body's origin
     has_foot_force: bool = False
+    has_second_imu: bool = False  # in the torso
     cells: int = 0  # of its battery, in series, where that is known
 
     def mode(self, slot: int) -> int:
@@ -25,6 +26,7 @@ class Model(NamedTuple):
 QUADRUPED = frozenset(range(12))
 CALF_SLOTS = (2, 5, 8, 11)  # in the order of the foot forces: FR, FL, RR, RL
 IN_TORSO_M = (-0.04452, -0.01891, 0.27756)
+G1_WAIST_SLOTS = (12, 13, 14)  # from the pelvis up
 G1_29 = frozenset(range(29))
 G1_LOCKED_WAIST = G1_29 - {13, 14}
 G1_23 = G1_LOCKED_WAIST - {20, 21, 27, 28}
@@ -40,5 +42,5 @@ MODELS: dict[ModelName, Model] = {
     "b2": Model("unitree_go", (QUADRUPED,), (0, -0.02341, 0.04927), QUADRUPED, has_foot_force=True),
     "h1": Model("unitree_go", (frozenset(range(20)) - {9},), IN_TORSO_M, range(9), imu_slot=6),
     "h1-2": Model("unitree_hg", (frozenset(range(27)),), IN_TORSO_M, imu_slot=12),
-    "g1": Model("unitree_hg", (G1_29, G1_LOCKED_WAIST, G1_23), (0.04525, 0, -0.08339), cells=13),
+    "g1": Model("unitree_hg", (G1_29, G1_LOCKED_WAIST, G1_23), (0.04525, 0, -0.08339), has_second_imu=True, cells=13),
 }

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gaitd.drivers.vendors.backend import Backend
-from gaitd.drivers.vendors.families import BATTERY, FOOT_FORCE
-from gaitd.drivers.vendors.unitree_messages import GO_STATE, HG_STATE, Message
+from gaitd.drivers.vendors.families import BATTERY, FOOT_FORCE, TORSO_GRAVITY, TORSO_GYRO
+from gaitd.drivers.vendors.unitree_messages import CDR_HEADER, GO_STATE, HG_STATE, Message
 from gaitd.kernels.bus.unitree_codec import GoMotors, HgMotors
 from gaitd.kernels.schema import remote
 from gaitd.kernels.schema.body import ActuatorError
@@ -19,6 +19,7 @@ from gaitd.kernels.schema.chain import SWITCHES
 
 ERROR_S = 0.03  # an error counts once it has lasted this long, which is three ticks' samples
 REMOTE = struct.Struct("<2xH5f")  # buttons; left x, right x, right y, L2, left y
+IMU = struct.Struct("<4x7f")  # the header; w, x, y and z; the gyro
 NO_REMOTE = bytes(40)
 BUTTON_BITS = {"estop": 9, "stand": 8, "playdead": 3, "reset": 2, "walk": 1}  # B, A, select, start and L1
 
@@ -131,6 +132,17 @@ class HgStateReader(StateReader):
         for error, bits in ERROR_BITS.items():
             errors[flags & sum(1 << bit for bit in bits) > 0] |= error.value
         return errors
+
+
+def read_torso_imu(backend: Backend[Any], cdr: bytes, time_s: float) -> None:
+    if len(cdr) < IMU.size or cdr[:2] != CDR_HEADER[:2]:
+        return
+    w, x, y, z, *gyro_rad_s = IMU.unpack_from(cdr)
+    if w or x or y or z:
+        backend.report(
+            TORSO_GRAVITY, (2 * (w * y - x * z), -2 * (w * x + y * z), x * x + y * y - w * w - z * z), time_s
+        )
+        backend.report(TORSO_GYRO, gyro_rad_s, time_s)
 
 
 READERS: dict[str, type[GoStateReader | HgStateReader]] = {"unitree_go": GoStateReader, "unitree_hg": HgStateReader}

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import mujoco
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -143,6 +144,19 @@ def test_an_h1s_policy_sees_the_pelvis_when_the_waist_is_turned(reference, tmp_p
         state.data[:] = loop.state.data
     controller.step(state)
     assert roll_pitch_yaw(controller.ports.state.quat_wxyz)[:2] == pytest.approx((0, 0.2), abs=0.01)
+
+
+def test_a_g1s_second_imu_turns_with_its_waist(reference, tmp_path):
+    robot = load_robot(import_g1(reference, tmp_path))
+    world, pitch = World(robot), list(robot.joints).index("waist_pitch_joint")
+    world.data.qpos[world.qpos_index[pitch]], world.data.qvel[world.qvel_index[pitch]] = 0.3, -0.7
+    mujoco.mj_forward(world.model, world.data)
+    world.advance = lambda _: None
+    with emulated(robot, WithSensors(world)) as rig, Loop(rig.robot) as loop:
+        loop.until(loop.state.channels["torso_gyro"][:-1].any)
+        assert loop.state.channels["torso_gravity"][:-1] == pytest.approx((np.sin(0.3), 0, -np.cos(0.3)), abs=1e-5)
+        assert loop.state.channels["torso_gyro"][:-1] == pytest.approx((0, -0.7, 0), abs=1e-5)
+        assert roll_pitch_yaw(loop.state.quat_wxyz)[:2] == pytest.approx((0, 0), abs=0.01)
 
 
 def test_foot_forces_become_switches_in_the_order_of_the_chains_feet(reference, tmp_path):

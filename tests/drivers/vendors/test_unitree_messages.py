@@ -5,13 +5,14 @@ import math
 import struct
 from xml.etree import ElementTree
 
+import mujoco
 import numpy as np
 import pytest
 
 from gaitd.drivers.vendors import unitree_messages as messages
 from gaitd.drivers.vendors.unitree_handover import CHECK, RELEASE, RELEASE_TIMEOUT_S, Handover
 from gaitd.drivers.vendors.unitree_messages import Message
-from gaitd.drivers.vendors.unitree_state import READERS
+from gaitd.drivers.vendors.unitree_state import READERS, read_torso_imu
 from gaitd.hil.driver_loop import driver_for
 from gaitd.kernels.schema.body import ActuatorError
 from gaitd.kernels.schema.errors import InputError
@@ -76,6 +77,22 @@ class Heard:
     def channel(self, name):
         *values, time_s = self.backend.channels[name].tolist()
         return values if time_s == self.time_s else None
+
+
+@pytest.mark.parametrize("padding", [b"", b"\0\0"])
+def test_a_g1s_torso_imu_gives_gravity_and_rates_in_its_own_frame(padding):
+    g1, message = Heard("g1"), Message(messages.HG_IMU)
+    read_torso_imu(g1.backend, message.encode(), 0.0)
+    assert g1.channel("torso_gravity") is None  # all zeros
+    mujoco.mju_euler2Quat(quat_wxyz := np.empty(4), [2.0, 0.3, -0.2], "zyx")  # turned, leaning forward and left
+    message.fields["quaternion"], message.fields["gyroscope"] = quat_wxyz, (0.5, -1, 0.25)
+    for bad in (message.encode()[:20], b"\0\0" + message.encode()[2:]):
+        read_torso_imu(g1.backend, bad, 0.0)
+    assert g1.channel("torso_gyro") is None
+    read_torso_imu(g1.backend, message.encode() + padding, 0.0)
+    down = math.sin(0.3), math.sin(0.2) * math.cos(0.3), -math.cos(0.2) * math.cos(0.3)
+    assert g1.channel("torso_gravity") == pytest.approx(down, abs=1e-6)
+    assert g1.channel("torso_gyro") == [0.5, -1, 0.25]
 
 
 def test_a_damaged_short_or_big_endian_state_is_dropped():

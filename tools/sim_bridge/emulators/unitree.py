@@ -82,6 +82,8 @@ class UnitreeEmulator(WholeRobot[Unitree]):
                 self.outbox.post(self.sensors.sample(now_s), now_s)
         for cdr in self.outbox.take_whole(now_s):
             dds.write_bytes(self._writers[dds.STATE], cdr)
+            if self.sensors.torso_imu:
+                dds.write_bytes(self._writers[dds.TORSO_IMU], self.sensors.torso_imu)
         if dds.BATTERY in self._writers and now_s >= self._battery_s and (charge := self.sensors.charge()):
             self._battery_s, self._battery.fields["soc"] = now_s + BATTERY_S, charge
             dds.write_bytes(self._writers[dds.BATTERY], self._battery.encode())

@@ -1,14 +1,17 @@
 """What a simulated or emulated Unitree says of itself."""
 
+import math
 import struct
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gaitd.drivers.vendors.families import BATTERY, FOOT_FORCE, Unitree
-from gaitd.drivers.vendors.unitree_messages import STATES, Message
-from gaitd.drivers.vendors.unitree_models import CALF_SLOTS, MODELS
+from gaitd.drivers.vendors.families import BATTERY, FOOT_FORCE, TORSO_GRAVITY, TORSO_GYRO, Unitree
+from gaitd.drivers.vendors.unitree_messages import HG_IMU, STATES, Message
+from gaitd.drivers.vendors.unitree_models import CALF_SLOTS, G1_WAIST_SLOTS, MODELS
+from gaitd.kernels.bus.wiring import quat_from_rpy
+from gaitd.kernels.control.rotation import in_body_frame
 from gaitd.kernels.control.state import roll_pitch_yaw
 from gaitd.kernels.schema import remote
 from gaitd.kernels.schema.chain import SWITCHES
@@ -34,6 +37,11 @@ def simulate(config: Unitree, world: "World") -> dict[str, Sequence[float]]:
         channels[FOOT_FORCE] = counts = np.minimum(UNLOADED_COUNT + COUNTS_PER_N * forces_n, 4095).round().tolist()
         if config.contact_force:
             channels[SWITCHES] = [count >= config.contact_force for count in counts]
+    if MODELS[config.model].has_second_imu:
+        waist = [row for row, joint in enumerate(world.robot.joints.values()) if joint.id in G1_WAIST_SLOTS]
+        torso = world.model.jnt_bodyid[world.model.actuator_trnid[waist, 0]].max(initial=world.torso_id)
+        for name, vector in ((TORSO_GRAVITY, (0, 0, -1)), (TORSO_GYRO, world.data.cvel[torso, :3])):
+            channels[name] = in_body_frame(world.data.xquat[torso], vector).tolist()
     return channels
 
 
@@ -47,6 +55,8 @@ class Sensors:
         self.error_bits = np.zeros(len(slots), np.uint32)  # beside those of the faults
         if self._model.package == "unitree_hg":
             self.message.fields["mode_machine"] = MACHINES[len(slots)]
+        self.torso_imu: bytes | None = None  # the message of a G1's second IMU, unless that is silent
+        self._torso_imu = Message(HG_IMU)
         self._sampled_s: float | None = None
         self._measured_at: float | None = None
 
@@ -60,6 +70,7 @@ class Sensors:
         if self._measured_at != robot.body.time_s:  # the plant steps less often
             self._measured_at = robot.body.time_s
             self._measure(heard)
+            self.torso_imu = self._measure_torso() if self._model.has_second_imu else None
         if self._model.package == "unitree_go":
             fields["motor_state"]["lost"][silent] += max(round((now_s - (self._sampled_s or now_s)) / STATE_S), 1)
         else:
@@ -91,6 +102,17 @@ class Sensors:
         fields["power_v"], fields["bms_state"]["soc"] = robot.shafts[0].voltage_v, self.charge()
         if self._model.has_foot_force:
             fields["foot_force"] = np.round(robot.measure(FOOT_FORCE) or 0)
+
+    def _measure_torso(self) -> bytes | None:
+        """It has no heading and no acceleration."""
+        gravity, gyro_rad_s = self._robot.measure(TORSO_GRAVITY), self._robot.measure(TORSO_GYRO)
+        if gravity is None or gyro_rad_s is None:
+            return None
+        (x, y, z), fields = gravity, self._torso_imu.fields
+        fields["rpy"] = rpy_rad = math.atan2(-y, -z), math.atan2(x, math.hypot(y, z)), 0.0
+        fields["quaternion"] = np.multiply(quat_from_rpy(*rpy_rad), math.hypot(x, y, z) ** 0.5)
+        fields["gyroscope"] = gyro_rad_s
+        return self._torso_imu.encode()
 
     def _remote(self) -> bytes:
         buttons, sticks = self._robot.measure(remote.BUTTONS), self._robot.measure(remote.STICKS)
