@@ -28,7 +28,7 @@ test-vm:
 
 # gaitd with its own Python, for a robot's computer: see docs/install.md.
 bundle:
-	$(PYTHON) scripts/bundle.py $(ARCH) $(EXTRAS)
+	$(PYTHON) scripts/bundle.py $(ARCH) $(EXTRAS) $(if $(CYCLONEDDS),--cyclonedds "$(CYCLONEDDS)")
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -13,6 +13,8 @@ from tests.support.vendors import shipped
 from tests.support.waiting import wait_until
 from tests.support.walks import stand_once_fit
 
+POLL_S = 0.2  # for what is costly to ask, which in a virtual machine would starve the robot
+
 
 def quick(name, rise_s=1):
     robot = shipped(name)
@@ -53,7 +55,7 @@ class Service:
         with Client(self.state_dir) as client:
             stand_once_fit(client, wait=False)
         wait_until(self.stiff)
-        wait_until(lambda: any(tick.status.mode == "Standing" for tick in self.recording().ticks()))
+        wait_until(lambda: any(tick.status.mode == "Standing" for tick in self.recording().ticks()), every_s=POLL_S)
 
     def reset_and_stand(self):
         def standing():
@@ -63,7 +65,7 @@ class Service:
                 return True
 
         with Client(self.state_dir) as client:
-            wait_until(standing)
+            wait_until(standing, every_s=POLL_S)
         assert self.stiff()
 
     def stiff(self):
@@ -78,8 +80,11 @@ class Service:
     def show(self, name):
         return self.systemctl("show", "--value", "-p", name).stdout.strip()
 
+    def wait_for(self, name, *values):
+        wait_until(lambda: self.show(name) in values, every_s=POLL_S)
+
     def result(self):
-        wait_until(lambda: self.show("ActiveState") in ("inactive", "failed"))
+        self.wait_for("ActiveState", "inactive", "failed")
         return self.show("Result")
 
     def recording(self):

@@ -1,8 +1,9 @@
-"""`make test-vm`: build both bundles, install one in a guest and test it there, then replay recordings with each.
+"""`make test-vm`: build both bundles, install one in a guest and test it there, and replay recordings with each.
 
 Arguments go to the guest's pytest, as in `python3 -m tests.vm -k replug`.
 """
 
+import concurrent.futures
 import hashlib
 import json
 import os
@@ -21,8 +22,6 @@ ROOT = Path(__file__).parents[2]
 PROGRAMS = ["micromamba", "mmdebstrap", "mke2fs", "qemu-system-x86_64", "qemu-aarch64-static", "qemu-x86_64-static"]
 PACKAGES = "mmdebstrap e2fsprogs qemu-system-x86 qemu-user-static"
 TOOLS = ["mujoco>=4.2", "pytest"]
-# No more than the smallest computers have: a Raspberry Pi Zero 2 W's, and a NAO's Atom, which lacks AVX.
-PROCESSORS = {"aarch64": "cortex-a53", "x86_64": "Westmere"}
 
 
 def built(arch):
@@ -43,6 +42,7 @@ def prepare(root, archive, pytest_options):
     """The manual's commands unpack the bundle in a chroot, where that takes seconds and not minutes."""
     shutil.rmtree(folder := root / "srv", ignore_errors=True)
     shutil.copytree(ROOT / "tests", folder / "tests")
+    shutil.copy(ROOT / "docs/service.md", folder)
     bundle.install("x86_64", bundle.tools_for("x86_64"), folder / "tools", ["--compile-bytecode", *TOOLS])
     (folder / "pytest-options").write_text("".join(f"{word}\n" for word in pytest_options))
     (root / "etc/hostname").write_text("guest\n")
@@ -53,20 +53,24 @@ def prepare(root, archive, pytest_options):
     copy.unlink()
 
 
-def replay(arch, archive, recordings):
-    """Returns whether all agree. The bundle is unpacked outside /opt, beside nothing but an old C library."""
-    agreed = []
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
-        python = [f"qemu-{arch}-static", "-cpu", PROCESSORS[arch], "-L", roots.libc(arch), f"{folder}/gaitd/bin/python"]
-        for path in recordings:
-            command = [*python, "-I", "-m", "gaitd.cli", "replay", path, "--json"]
-            # The host's settings, such as OPENBLAS_CORETYPE, are for another processor.
-            done = subprocess.run(command, stdout=subprocess.PIPE, env={"PATH": os.environ["PATH"]})
-            ticks = json.loads(done.stdout)["ticks"] if done.returncode == 0 else 0
-            agreed.append(ticks > 0)
-            print(f"{path.name} on {arch}: {f'{ticks} ticks agree' if ticks else done.stdout.decode()}", flush=True)
-    return all(agreed)
+def recordings(share, guest):
+    """The committed ones, and then the guest's as it leaves them."""
+    yield from sorted(ROOT.glob("tests/released/*/*.mcap"))
+    seen, ended = set(), False
+    while not ended:
+        ended = bool(concurrent.futures.wait([guest], timeout=5).done)
+        yield from sorted(new := set(share.glob("*.mcap")) - seen)
+        seen |= new
+
+
+def replay(gaitd, path):
+    """Returns how many ticks agree, or 0 if any does not. It leaves the processor to the guest."""
+    # The host's settings, such as OPENBLAS_CORETYPE, are for another processor.
+    command = ["nice", "-n", "19", gaitd, "replay", path, "--json"]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, env={"PATH": os.environ["PATH"]})
+    if done.returncode:
+        print(done.stdout, flush=True)
+    return 0 if done.returncode else json.loads(done.stdout)["ticks"]
 
 
 def main():
@@ -75,19 +79,23 @@ def main():
     if os.geteuid() != 0:
         sys.exit("Building the guest's disk needs root. Run `sudo make test-vm`.")
     os.umask(0o022)
-    archives = {arch: built(arch) for arch in PROCESSORS}
+    archives = {arch: built(arch) for arch in roots.PROCESSORS}
     prepare(root := roots.bootable(), archives["x86_64"], sys.argv[1:])
     share, console = roots.CACHE / "share", roots.CACHE / "console.log"
     shutil.rmtree(share, ignore_errors=True)
     share.mkdir()
     print(f"Booting the guest. Its console is in {console}", flush=True)
-    machine.run_guest(root, share, console)
-    recordings = sorted([*ROOT.glob("tests/released/*/*.mcap"), *share.glob("*.mcap")])
-    results = {"the guest": (share / "passed").exists()}
-    results |= {f"replay on {arch}": replay(arch, archive, recordings) for arch, archive in archives.items()}
-    for name, passed in results.items():
-        print(f"{name}: {'passed' if passed else 'FAILED'}")
-    sys.exit(not all(results.values()))
+    ticks = {}
+    with concurrent.futures.ThreadPoolExecutor() as pool, tempfile.TemporaryDirectory() as scratch:
+        guest = pool.submit(machine.run_guest, root, share, console)
+        folders = {arch: roots.unpacked(archive, Path(scratch, arch)) for arch, archive in archives.items()}
+        for path in recordings(share, guest):
+            ticks |= {f"{path.name} on {arch}": replay(folder / "gaitd", path) for arch, folder in folders.items()}
+        guest.result()
+    for name, count in ticks.items():
+        print(f"{name}: {f'{count} ticks agree' if count else 'FAILED'}")
+    print(f"the guest: {'passed' if (passed := (share / 'passed').exists()) else 'FAILED'}")
+    sys.exit(not (passed and all(ticks.values())))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Debian roots for the guests, from the mirror that apt is configured with. Each is built once, and kept in build/."""
 
 import hashlib
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -16,6 +17,8 @@ SMALL_INITRD = (
 )
 BOOTABLE = ["--variant=minbase", f"--include={PACKAGES}", f"--setup-hook={SMALL_INITRD}", "bookworm"]
 DEBIAN_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}
+# No more than the smallest computers have: a Raspberry Pi Zero 2 W's, and a NAO's Atom, which lacks AVX.
+PROCESSORS = {"aarch64": "cortex-a53", "x86_64": "Westmere"}
 CORTEX_A53 = (
     "processor\t: 0\nFeatures\t: fp asimd\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
     "CPU variant\t: 0x0\nCPU part\t: 0xd03\nCPU revision\t: 4\n\n"
@@ -45,8 +48,8 @@ def bootable():
     return cached("guest", BOOTABLE)
 
 
-def libc(arch):
-    """Nothing but Debian 11's C library. That is glibc 2.31, as in the Ubuntu 20.04 of many Jetsons."""
+def libc(arch, release="bullseye"):
+    """Nothing but Debian's C library. Bullseye's is glibc 2.31, as in the Ubuntu 20.04 of many Jetsons."""
 
     def finish(root):
         for link in root.glob("lib*/ld-linux*"):  # an absolute link would lead to the host's loader
@@ -58,5 +61,18 @@ def libc(arch):
             (root / "proc").mkdir(exist_ok=True)
             (root / "proc/cpuinfo").write_text(CORTEX_A53)
 
-    options = ["--variant=extract", f"--arch={DEBIAN_NAMES[arch]}", "--include=libc6", "bullseye"]
+    options = ["--variant=extract", f"--arch={DEBIAN_NAMES[arch]}", "--include=libc6", release]
     return cached(f"libc-{arch}", options, finish)
+
+
+def unpacked(archive, folder, release="bullseye"):
+    """The bin folder of a bundle. Its Python, and so each process that it starts, runs in qemu beside a bare glibc."""
+    arch = next(arch for arch in PROCESSORS if arch in archive.name)
+    folder.mkdir(exist_ok=True)
+    subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
+    program = (python := folder / "gaitd/bin/python").resolve()
+    qemu = [f"qemu-{arch}-static", "-cpu", PROCESSORS[arch], "-L", libc(arch, release), "-0", python, program]
+    python.unlink()
+    python.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, qemu))} "$@"\n')
+    python.chmod(0o755)
+    return python.parent

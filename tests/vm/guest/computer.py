@@ -1,6 +1,7 @@
 """The guest, as its users and its hardware act on it."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -26,6 +27,11 @@ def install_as_printed(robot_file):
         shell(line, "owner")
 
 
+def hand_to_host(recording, name):
+    """It is replayed there as soon as it appears."""
+    Path(shutil.copy(recording, "/mnt/partial")).rename(f"/mnt/guest-{name}.mcap")
+
+
 class Adapter:
     """qemu's FTDI adapter, which is plugged in through qemu's monitor."""
 
@@ -34,13 +40,15 @@ class Adapter:
         self._ask("qmp_capabilities")
 
     def _ask(self, command, **arguments):
+        """False while the wire is in use: qemu frees it some time after an adapter has gone."""
         self._monitor.write(json.dumps({"execute": command, "arguments": arguments}).encode())
         while not {"return", "error"} & set(reply := json.loads(self._monitor.readline())):
             pass
-        assert "return" in reply, reply
+        assert "return" in reply or "is in use" in reply["error"]["desc"], reply
+        return "return" in reply
 
     def plug(self):
-        self._ask("device_add", driver="usb-serial", id="ftdi", chardev="qemu-wire", serial="LEGS")
+        wait_until(lambda: self._ask("device_add", driver="usb-serial", id="ftdi", chardev="qemu-wire", serial="LEGS"))
         wait_until(FTDI.exists)
         subprocess.run(["udevadm", "settle"], check=True)
 

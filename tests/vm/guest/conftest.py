@@ -57,7 +57,7 @@ def wired(folder):
 
 def remove(service):
     """So that each test begins on a computer without the service. Only the user and the group stay."""
-    print(shell(f"journalctl -o cat -u {service.unit}").stdout)
+    print(shell(f"journalctl -o cat -u {service.unit} --cursor-file /tmp/{service.unit}.cursor").stdout)
     service.systemctl("disable", "--now")
     service.systemctl("reset-failed")
     shell("rm -rf /etc/systemd/system/gaitd@* /etc/udev/rules.d/99-gaitd.rules /etc/gaitd /var/lib/gaitd/*")

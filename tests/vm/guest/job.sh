@@ -17,5 +17,5 @@ echo 'owner ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/owner
 mapfile -t options <pytest-options
 HOME=/root MUJOCO_GL=disable OMP_NUM_THREADS=1 PYTHONPATH=/srv/tools:/srv /opt/gaitd/bin/python -m pytest \
     -v -rP --show-capture=stdout --tb=short --import-mode=importlib -p no:cacheprovider --confcutdir=tests/vm/guest \
-    "${options[@]}" tests/vm/guest/test_*.py
+    -o markers=system "${options[@]}" tests/vm/guest/test_*.py
 touch /mnt/passed

@@ -12,9 +12,10 @@ from gaitd.runtime.client import Client
 from gaitd.runtime.daemon.realtime import PRIORITY
 from gaitd.runtime.protocol.state_dir import REQUESTS
 from tests.support.service import quick
-from tests.support.waiting import wait_until
+from tests.support.waiting import PATIENCE_S, wait_until
 from tests.vm.guest.computer import FTDI, PORTS, install_as_printed, shell
 
+MANUAL = Path("/srv/service.md")
 # What a process of the unit tries, and the error. File modes would allow every one.
 REFUSED = {
     "open('/tmp/x', 'w')": "Read-only file system",
@@ -88,7 +89,8 @@ def test_the_stop_hook_frees_the_servos_and_the_service_restarts_unless_its_file
         service.stand()
         os.kill(int(service.show("MainPID")), sent)
         assert service.seconds_to_limp() < 5
-        wait_until(lambda n=restarts: (service.show("NRestarts"), service.show("ActiveState")) == (str(n), "active"))
+        service.wait_for("NRestarts", str(restarts))
+        service.wait_for("ActiveState", "active")
         with Client(service.state_dir) as client:
             assert (client.status().mode, service.stiff()) == ("PlayDead", False)
     assert "Watchdog timeout" in shell(f"journalctl -u {service.unit}").stdout
@@ -124,17 +126,25 @@ def test_the_sandbox_refuses_what_file_modes_allow(service, folder):
 
 
 def test_without_the_service_the_manuals_limits_give_real_time(service):
-    def real_time_and_locked():
-        state_dir = Path("/home/plain/state")
-        with subprocess.Popen(["su", "-", "plain", "-c", f"gaitd run ~owner/legs.toml --state-dir {state_dir}"]):
-            wait_until((state_dir / REQUESTS).exists, 60)
-            with Client(state_dir, timeout_s=60) as client:
+    def real_time_and_locked(name):
+        """Also how often the daemon points to limits.conf, and its exit status."""
+        state_dir = Path("/home/plain", name)
+        command = ["su", "-", "plain", "-c", f"exec gaitd run ~owner/legs.toml --state-dir {state_dir}"]
+        login = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        try:
+            wait_until((state_dir / REQUESTS).exists)
+            with Client(state_dir, timeout_s=PATIENCE_S) as client:
                 status = client.status()
             locked = int(process_status(status.control_pid)["VmLck"]) > 0
             os.kill(status.control_pid, signal.SIGTERM)
-        return status.realtime, locked
+            login.wait(PATIENCE_S)
+        finally:
+            login.terminate()
+            print(said := login.communicate()[0])
+        return status.realtime, locked, said.count("limits.conf"), login.returncode
 
     shell("useradd --create-home --groups dialout plain")
-    assert real_time_and_locked() == (False, False)
-    shell(f"printf 'plain - rtprio {PRIORITY}\\nplain - memlock unlimited\\n' >> /etc/security/limits.conf")
-    assert real_time_and_locked() == (True, True)
+    assert real_time_and_locked("before") == (False, False, 2, 0)
+    with Path("/etc/security/limits.conf").open("a") as limits:
+        limits.writelines(f"plain{rest}" for rest in re.findall(r"(?m)^USER(.*\n)", MANUAL.read_text()))
+    assert real_time_and_locked("after") == (True, True, 0, 0)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -14,7 +13,7 @@ from gaitd.runtime.client import Client
 from tests.support.service import quick
 from tests.support.waiting import wait_until
 from tests.support.walks import walk
-from tests.vm.guest.computer import install_as_printed, shell
+from tests.vm.guest.computer import hand_to_host, install_as_printed, shell
 
 
 class Interface:
@@ -53,6 +52,7 @@ def test_the_service_walks_survives_replugging_and_is_safe_when_killed(robot):
     install_as_printed("can.toml")
     service.stand()
     with Client(service.state_dir) as client:
+        client.wait_for("Standing")
         print(f"walked at {(speed_m_s := walk(service.rig, client, 0.05, 4)):.3f} m/s")
         assert speed_m_s > 0.025 and client.status().fault is None
         interface.unplug()
@@ -64,8 +64,8 @@ def test_the_service_walks_survives_replugging_and_is_safe_when_killed(robot):
     recording = service.recording().path
     os.kill(int(service.show("MainPID")), signal.SIGKILL)
     assert service.seconds_to_limp() < 0.3
-    wait_until(lambda: service.show("NRestarts") == "1")
-    shutil.copy(recording, "/mnt/guest-hexapod.mcap")
+    service.wait_for("NRestarts", "1")
+    hand_to_host(recording, "hexapod")
 
 
 @pytest.mark.parametrize(

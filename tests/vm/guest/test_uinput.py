@@ -79,8 +79,8 @@ def test_teleop_stands_and_walks_and_the_robot_stops_when_the_pad_is_pulled_out(
             command = ["/opt/gaitd/bin/gaitd", "teleop", "--gamepad", "--state-dir", running.state_dir]
             teleop = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
             assert teleop.stdout.readline() == "gamepad layout: Xbox\n"
-            pad.tap("B")
-            wait_until(lambda: status().estop)
+            # The kernel keeps no presses for a program until it has first read the pad.
+            wait_until(lambda: status().estop or pad.tap("B"), every_s=0.2)
             pad.tap("Start")
             wait_until(lambda: not status().estop)
             pad.tap("A")
