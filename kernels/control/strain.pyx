@@ -28,6 +28,7 @@ cdef double LONE_RATIO = 3
 # Stuck: motionless for SPANS spans of stepping, while its target swings.
 cdef double SPAN_S = 0.6
 cdef double STUCK_RATIO = 25  # of the target's swing to the joint's. Published networks reach 15
+cdef double PLAY_RAD = 0.03  # the most that a jam allows. With both feet down, a sound hip can reach that ratio
 # Limp: it reports next to none of the torque that is asked of it.
 cdef double SOME_TORQUE = 0.05  # of max_torque_nm, like the next
 cdef double ASKED_TORQUE = 0.2  # friction alone can hold a soft joint against less
@@ -114,6 +115,7 @@ cdef class Strain:
             swing_rad = width(row.target_rad)
             row.stuck = (
                 swing_rad > max(self.travel_rad / 2, STUCK_RATIO * width(row.pos_rad))
+                and width(row.pos_rad) < PLAY_RAD
                 and kp * swing_rad > ASKED_TORQUE * self.limits[j, <int>TORQUE_NM]
             )
         return row.stuck != 0

@@ -88,6 +88,21 @@ def test_promise_11_strain_stops_the_robot_and_lowers_it_if_that_does_not_help(o
     assert [label for label, _ in puppet.labels(300)] == ["Standing", "Standing (lowering)", "PlayDead"]
 
 
+@pytest.mark.parametrize(("play_rad", "named"), [(0.02, True), (0.04, False)])
+def test_promise_11_a_joint_that_moves_more_than_a_jam_allows_is_not_named_however_its_target_swings(play_rad, named):
+    puppet = Puppet().walk()
+    knee = puppet.names.index("Left_Knee_Pitch")
+
+    def spoil(state):
+        state.joint_pos_rad[knee] = 0.8 + play_rad * (puppet.ticks // 10 % 2)
+        puppet.command.pos_rad[knee] = 0.8 + 0.55 * np.sin(puppet.ticks / 3)
+
+    puppet.pos_rad[knee], puppet.spoil = 0.8, spoil
+    puppet.run(150, "walk", puppet.velocity)
+    assert puppet.status.fault is None or puppet.status.fault.startswith("Left_Knee_Pitch: jammed at")
+    assert bool(puppet.status.fault) == named
+
+
 def test_promise_11_strain_that_ends_leaves_the_robot_standing():
     puppet = Puppet(brisk_setup("hexapod")).stand().run(50)
     held(puppet, "right_front_pitch", puppet.pos_rad[1] + 0.2)
