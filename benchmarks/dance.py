@@ -1,7 +1,7 @@
 """A G1 walks on Unitree's network, dances holosoma's dance and walks on, in simulation and with no harness.
 
 Sensors are noisy, friction is 0.6 to 1.2, and the motors give 85% of every torque and of their ratings.
-Give `whole`, `gripping`, `interrupted` or `cost` to run only that part.
+Give `whole`, `interrupted` or `cost` to run only that part.
 """
 
 import multiprocessing
@@ -12,7 +12,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import mujoco
 import numpy as np
 
 from benchmarks.imports import REFERENCE
@@ -99,13 +98,8 @@ def dance(sim: Lockstep) -> tuple[bool, float, dict[str, np.ndarray]]:
     return ok, rms_rad, {name: steps[:, part].max(axis=1, initial=0) for name, part in parts.items()}
 
 
-def whole(setup: Setup, grips: bool = False) -> bool:
-    runs = []
-    for seed, friction in enumerate(FRICTIONS):
-        sim = weakened(setup, seed, friction)
-        if grips:
-            sim.world.model.opt.cone, sim.world.model.opt.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 10
-        runs.append(dance(sim))
+def whole(setup: Setup) -> bool:
+    runs = [dance(weakened(setup, seed, friction)) for seed, friction in enumerate(FRICTIONS)]
     passed = sum(ok and rms_rad <= MAX_RMS_RAD for ok, rms_rad, _ in runs)
     print(f"walked, danced within {MAX_RMS_RAD} rad RMS and walked on: {passed} of {len(runs)}")
     print("  RMS:", " ".join(f"{rms_rad:.3f}{'' if ok else ' (failed)'}" for ok, rms_rad, _ in runs))
@@ -113,12 +107,6 @@ def whole(setup: Setup, grips: bool = False) -> bool:
         target_rad, torque_nm = np.max([steps[part] for ok, _, steps in runs if ok], axis=0, initial=0)
         print(f"  largest change in one tick, {part}: {target_rad:.3f} rad, {torque_nm:.1f} N m")
     return passed == len(runs)
-
-
-def gripping(setup: Setup) -> bool:
-    """Under MuJoCo's default contacts, which this model has, a foot creeps well before it should slip."""
-    print("with elliptic friction cones and an impratio of 10:")
-    return whole(setup, grips=True)
 
 
 def asked(op: str, sim: Lockstep) -> tuple[bool, float]:
@@ -217,7 +205,7 @@ def main() -> None:
         sys.exit(f"this needs {REFERENCE}")
     with tempfile.TemporaryDirectory() as folder:
         setup = imported(Path(folder))
-        parts = {part.__name__: part for part in (whole, gripping, interrupted, cost)}
+        parts = {part.__name__: part for part in (whole, interrupted, cost)}
         results = [parts[name](setup) for name in sys.argv[1:] or parts]
     sys.exit(0 if all(results) else 1)
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from gaitd.runtime.control.posture import posture_of
 from gaitd.sim_bridge.lockstep import Lockstep
-from gaitd.sim_bridge.skills.lowering import STRENGTH
+from gaitd.sim_bridge.skills.costs import UNFOLD_S
+from gaitd.sim_bridge.skills.lowering import STRENGTH, margin_rad
 
 LAID = ("face_down", "face_up", "left_side", "right_side")
 
@@ -19,6 +20,7 @@ class Rise(NamedTuple):
     torque: float  # the most of any joint, over its rating
     limited_s: float  # the longest that a motor gave all it had
     head_m_s: float
+    margin_rad: float  # from the nearest end of a range, once a joint that lay there has had time to leave it
 
 
 def posture(sim: Lockstep) -> str | None:
@@ -52,13 +54,14 @@ def get_up(sim: Lockstep, stop_after_s: float | None = None) -> Rise:
         began, refusal = posture(sim), sim.request("stand")
         if refusal is None:
             break
-    world.descent.peak_m_s, start_s, torque, longest_s = 0.0, sim.time_s, 0.0, 0.0
+    world.descent.peak_m_s, start_s, torque, longest_s, least_rad = 0.0, sim.time_s, 0.0, 0.0, math.inf
     while sim.status.transition == "rising" or (sim.status.transition and stop_after_s is not None):
         stops = stop_after_s is not None and sim.time_s - start_s >= stop_after_s
         sim.request("stop") if stops else sim.step()
         effort = np.abs(world.data.actuator_force) / world.model.actuator_forcerange[:, 1]
         limited_s = (limited_s + sim.period_s) * (effort > 0.99)
         torque, longest_s = max(torque, STRENGTH * effort.max()), max(longest_s, limited_s.max())
+        least_rad = min(least_rad, margin_rad(world)) if sim.time_s - start_s > UNFOLD_S else least_rad
     seconds = sim.time_s - start_s
     sim.run(0.5)
     if sim.status.mode == "Standing" and not (sim.status.fault or sim.status.airborne):
@@ -66,4 +69,4 @@ def get_up(sim: Lockstep, stop_after_s: float | None = None) -> Rise:
     failure = refusal or sim.status.fault or (None if sim.status.mode == "Walking" else sim.status.reason)
     if failure:
         sim.run(1.5)
-    return Rise(began, failure, seconds, torque, longest_s, world.descent.peak_m_s)
+    return Rise(began, failure, seconds, torque, longest_s, world.descent.peak_m_s, least_rad)

@@ -29,14 +29,14 @@ def lowerings(setup: Setup, model: Path | None, count: int) -> Iterator[Row]:
                 downs.append(down)
                 rises.append(trials.get_up(sim))
         good = sum(down.is_gentle for down in downs)
-        head, seconds, moved = np.transpose([down[:3] for down in downs])
+        head, seconds, moved, margin = np.transpose([down[:4] for down in downs])
         back = sum(rise.failure is None for rise in rises)
         yield (
             good == count and back >= LEAST_RISEN * len(rises),
             f"lie down on {degrees} degrees: {good} of {count} ({count - len(downs)} fell under the gait), "
             f"head {np.median(head):.2f} m/s (most "
-            f"{head.max():.2f}), {seconds.max():.1f} s at most, moved {moved.max() * 100:.1f} cm after; "
-            f"{back} stood again{_failures([rise.failure for rise in rises])}",
+            f"{head.max():.2f}), {seconds.max():.1f} s at most, moved {moved.max() * 100:.1f} cm after, "
+            f"{_margins(margin)}; {back} stood again{_failures([each.failure for each in (*downs, *rises)])}",
         )
 
 
@@ -76,11 +76,16 @@ def _risen(label: str, rises: list[trials.Rise]) -> Row:
     in_time = sum(rise.seconds <= MAX_RISE_S for rise in up)
     text = f"{label}: {in_time} of {len(rises)} within {MAX_RISE_S:g} s, {len(up) - in_time} later"
     if up:
-        seconds, torque, limited_s, head = np.transpose([rise[2:] for rise in up])
+        seconds, torque, limited_s, head, margin = np.transpose([rise[2:] for rise in up])
         text += f"; {np.median(seconds):.1f} s, torque {torque.max():.0%} for {limited_s.max():.1f} s at most"
-        text += f", head {np.median(head):.1f} m/s"
+        text += f", head {np.median(head):.1f} m/s, {_margins(margin)}"
     failures = [rise.failure and f"{rise.failure} (head {rise.head_m_s:.1f} m/s)" for rise in rises]
     return in_time >= LEAST_RISEN * len(rises), text + _failures(failures) * (not label.startswith(" "))
+
+
+def _margins(margins_rad: np.ndarray) -> str:
+    least_rad, reached = margins_rad.min(), (margins_rad <= 0).sum()
+    return f"{np.median(margins_rad):.3f} rad from a stop (least {least_rad:.3f}, and {reached} reached one)"
 
 
 def _failures(causes: list[str | None]) -> str:
@@ -93,12 +98,13 @@ def main() -> None:
     parser.add_argument("robots", nargs="*", default=["t1", "k1", "nao"])
     parser.add_argument("--trials", type=int, default=50, help="of each kind, and twice as many falls")
     parser.add_argument("--tests", nargs="+", choices=tests, default=list(tests))
+    parser.add_argument("--policy", help="another gait to hand over from, for one robot")
     args, short = parser.parse_args(), False
     for robot in args.robots:
         for model in (None, *(path for name, path in MAKERS.items() if name == robot and path.is_file())):
             print(f"{robot}, {model.name if model else 'our model'}")
             for test in args.tests:
-                for meets, text in tests[test](load_setup(robot), model, args.trials):
+                for meets, text in tests[test](load_setup(robot, args.policy), model, args.trials):
                     print(f"  {text}" if meets else f"! {text}", flush=True)
                     short |= not meets
     sys.exit("the lines marked ! fall short" if short else 0)

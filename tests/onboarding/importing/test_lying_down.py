@@ -24,7 +24,7 @@ def imported(capsys, out, source, model, *words):
 @pytest.mark.parametrize(("manifest", "said"), [(GOOD, "it lies down by lie_down.toml"), (HASTY, "needs support")])
 def test_only_keyframes_that_work_after_the_gait_are_kept(reference, tmp_path, monkeypatch, capsys, manifest, said):
     monkeypatch.setattr(lying_down, "find_lie_down", lambda *_, quick: Found(manifest, {}))
-    monkeypatch.setattr(lying_down, "SLOPES_RAD", (0.0,))
+    monkeypatch.setattr(lying_down, "TRIES", 1)
     source, model = reference / "published/booster_gym/deploy/models/T1.pt", reference / "robots/booster_t1.xml"
     rated = 'max_torque_nm={ "*Shoulder*" = 18, "*Elbow*" = 18 }'  # as the answer was found for. The export says 10
     setup, assumptions = imported(capsys, tmp_path, source, model, "--set", rated)

@@ -57,6 +57,18 @@ def test_the_makers_model_gets_up_after_a_fall_and_lies_down_for_a_fault(referen
     assert lie_down(sim, "fault in a walk", np.random.default_rng(1)).is_gentle
 
 
+def test_a_lie_down_that_overloads_a_motor_has_failed_however_slow_the_head_is():
+    sim = simulation(load_setup("nao"), None, 0)
+
+    def strain(sim):
+        if sim.status.skill == "lie_down":
+            sim.state.joint_torque_nm[0] = 1.5
+
+    sim.before_step.append(strain)
+    down = lie_down(sim, "playdead", np.random.default_rng(0))
+    assert down.head_m_s < 0.8 and "overloaded" in down.failure
+
+
 def test_a_robot_too_weak_to_rise_gives_up_near_the_floor():
     sim = simulation(load_setup("t1"), None, 0)
     sim.world.model.actuator_forcerange[:] *= 0.3

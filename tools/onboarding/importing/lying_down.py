@@ -13,7 +13,8 @@ from gaitd.sim_bridge.skills import lowering
 from gaitd.sim_bridge.skills.search import QUICK_SLOPE_RAD, find_lie_down
 
 FILE = "lie_down.toml"
-SLOPES_RAD = (0.0, 0.0, *[QUICK_SLOPE_RAD] * 4)
+TRIES = 40  # keyframes that fail one time in ten pass them all once in 70 imports
+CAUSES: tuple[lowering.Cause, ...] = ("playdead", "playdead in a walk", "playdead in a walk")
 
 
 def lie_down_for(job: Job, setup: Setup) -> KeyframesManifest | None:
@@ -36,13 +37,13 @@ def lie_down_for(job: Job, setup: Setup) -> KeyframesManifest | None:
 
 def _fastest_head_m_s(setup: Setup) -> float:
     """A try in which the gait falls first says nothing of the keyframes, but half must get as far as those."""
-    downs = [
-        lowering.lie_down(lowering.simulation(setup, None, seed, slope_rad), "playdead", np.random.default_rng(seed))
-        for seed, slope_rad in enumerate(SLOPES_RAD)
-    ]
-    begun = [down for down in downs if down is not None]
-    if 2 * len(begun) < len(downs):
-        raise RunError(f"its gait fell before it could lie down, in {len(downs) - len(begun)} of {len(downs)} tries.")
-    if hard := sum(not down.is_gentle for down in begun):
-        raise RunError(f"the best way to lie down failed in {hard} of {len(begun)} tries that began from its gait.")
-    return max(down.head_m_s for down in begun)
+    heads_m_s = []
+    for seed in range(TRIES):
+        sim = lowering.simulation(setup, None, seed, seed % 2 * QUICK_SLOPE_RAD)
+        if down := lowering.lie_down(sim, CAUSES[seed % len(CAUSES)], np.random.default_rng(seed)):
+            if down.failure:
+                raise RunError(f"the best way to lie down failed in try {seed + 1} of {TRIES}: {down.failure}.")
+            heads_m_s.append(down.head_m_s)
+    if 2 * len(heads_m_s) < TRIES:
+        raise RunError(f"its gait fell before it could lie down, in {TRIES - len(heads_m_s)} of {TRIES} tries.")
+    return max(heads_m_s)

@@ -44,7 +44,7 @@ def measured_move(outline: Outline, keyframes: list[Keyframe], trace: Trace, goo
         return Gate(at_s=round(at_s, 2), pitch_rad=pitch, roll_rad=roll)
 
     # A roll stays on the floor, so no attitude is a failure. Where it ends decides which move follows.
-    corridor = [] if outline.starts == "standing" else [Gate(at_s=UNTANGLE_S - GATE_S)]
+    corridor = [] if outline.starts == "standing" else [Gate(at_s=round(UNTANGLE_S - GATE_S, 2))]
     if outline.then != "next_move":
         margin_rad, angles_rad = MARGIN_RAD[outline.then], (pitch_rad, np.c_[roll_rad, -roll_rad])
         first = round(UNTANGLE_S / GATE_S) * (outline.starts != "standing")

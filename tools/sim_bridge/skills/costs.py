@@ -16,6 +16,10 @@ LOOK_AHEAD_S = 0.2
 HELD_S = 0.3
 EASY_EFFORT = 0.85
 LIGHT_LOAD = 0.05  # of the body's weight
+MARGIN_RAD = 0.06  # from each stop
+UNFOLD_S = 0.4  # in which a joint that lay on its stop can leave it
+EASY_STRAIN_S, MAX_STRAIN_S = 0.7, 1.5  # the health monitor finds a fault at 1.8
+RELIEF = 5  # seconds of strain that it forgives for each one without
 
 
 def sinking_m_s(points_m: Floats) -> Floats:
@@ -36,6 +40,26 @@ def wear(trace: Trace) -> Floats:
         pressing = np.tanh(_above(load, LIGHT_LOAD))
         cost += weight * (_seconds(pressing) + 0.2 * pressing.max(axis=0))
     return cost
+
+
+def least_margin_rad(trace: Trace) -> Floats:
+    """By try and motor."""
+    least_rad: Floats = trace.margin_rad[round(UNFOLD_S / PERIOD_S) :].min(axis=0)
+    return least_rad
+
+
+def longest_strain_s(trace: Trace) -> Floats:
+    sums = np.cumsum(np.where(trace.strained, PERIOD_S, -RELIEF * PERIOD_S), axis=0)
+    longest_s: Floats = (sums - np.minimum.accumulate(sums.clip(max=0), axis=0)).max(axis=(0, 2))
+    return longest_s
+
+
+def trips(trace: Trace) -> Floats:
+    """What could end any move: a joint near its stop, which trips some drives, and a motor that strains for long."""
+    near = _above(1 - trace.margin_rad[round(UNFOLD_S / PERIOD_S) :] / MARGIN_RAD, 0)
+    nearest = near.max(axis=0)
+    cost: Floats = 0.3 * nearest.max(axis=1) + 0.1 * nearest.sum(axis=1) + 0.1 * _seconds(near.sum(axis=2))
+    return cost + _above(longest_strain_s(trace), EASY_STRAIN_S)
 
 
 def knocks(trace: Trace) -> Floats:
@@ -82,7 +106,7 @@ def succeeded(then: Ending, trace: Trace, height_m: float) -> Flags:
         "stand": (height > 0.9) & (trace.sole_up[-1] > 0.98),
         "next_move": facing_down(trace)[-1] > 0.7,
     }
-    return passed[then] & ~trace.crashed
+    return passed[then] & ~trace.crashed & (longest_strain_s(trace) < MAX_STRAIN_S)
 
 
 def _drift_m(trace: Trace) -> Floats:

@@ -4,18 +4,18 @@ import mujoco
 import numpy as np
 
 from gaitd.kernels.schema.errors import InputError
+from gaitd.policies.skills.pitching import Pitching
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.batch.legs import MIRROR, find_legs
 from gaitd.sim_bridge.world.readout import Floats
 from gaitd.sim_bridge.world.skeleton import Skeleton
 
-ALIGNED = 0.9  # the cosine between two axes
 CENTRAL_M = 0.01
 ARM_JOINTS = 4  # a shoulder and an elbow. Wrists are too weak to push with
 IDLE_M_RAD = 0.01  # a joint that adds less reach than this stays where it is
 FOLDED_RAD, DEEP_RAD = 2.1, 1.8  # a knee that folds further than the first puts the weight behind the heels
 IK_STEPS, NUDGE_RAD = 12, 1e-3
-INSIDE_RAD = 0.03  # of each range, since a joint that is driven into its stop can trip its drive
+INSIDE_RAD = 0.08  # of each range, for a target. A joint that reaches its stop can trip its drive
 
 
 class Limbs:
@@ -29,14 +29,14 @@ class Limbs:
         self.high_rad = np.maximum(high_rad - INSIDE_RAD, self.rise_rad)
         self.legs = legs = find_legs(robot, model, where)[0]
         self.leg = [names.index(name) for name in legs[0].joints]
-        pitching = [joint for joint, axis in zip(self.leg, legs[0].axes, strict=True) if abs(axis[1]) > ALIGNED]
-        if len(legs) != 2 or len(pitching) != 3:
+        pitching = Pitching(robot.chain, names)
+        if len(legs) != 2 or not len(pitching.sides):
             raise InputError(f"{where}: the search needs two legs that each pitch at a hip, a knee and an ankle.")
-        self.hip, self.knee, self.ankle = pitching
-        # How far each joint of the left leg pitches the foot, toes down, for each radian.
-        self.pitches = np.zeros(len(names))
-        self.pitches[self.leg] = legs[0].axes[:, 1]
-        self.ankles = {leg.joints[self.leg.index(self.ankle)]: leg.axes[self.leg.index(self.ankle), 1] for leg in legs}
+        left = [each[pitching.sides.argmax()] for each in (pitching.hips, pitching.knees, pitching.ankles)]
+        self.hip, self.knee, self.ankle = (int(np.abs(pitches).argmax()) for pitches in left)
+        # For each joint of both legs, 1 if it turns the toes down and -1 if it turns them up.
+        self.pitches = np.sign((pitching.hips + pitching.knees + pitching.ankles).sum(axis=0))
+        self.ankles = {names[joint]: self.pitches[joint] for joint in np.abs(pitching.ankles).argmax(axis=1)}
 
         self.skeleton = skeleton = Skeleton(model, robot.joints, where)
         data = self._pose(self.rise_rad)
@@ -81,7 +81,7 @@ class Limbs:
     def bent(self, pose_rad: Floats, hip_rad: float, knee_rad: float, ankle_rad: float) -> Floats:
         """With the legs flexed this far from the rise pose, as in a squat, or as far as they go."""
         pose_rad, joints = pose_rad.copy(), [self.hip, self.knee, self.ankle]
-        pose_rad[joints] = self.rise_rad[joints] + np.sign(self.pitches[joints]) * (-hip_rad, knee_rad, -ankle_rad)
+        pose_rad[joints] = self.rise_rad[joints] + self.pitches[joints] * (-hip_rad, knee_rad, -ankle_rad)
         return self.symmetric(self.within_range(pose_rad))
 
     def reaching(self, forward: float, left: float, up: float, start_rad: Floats | None = None) -> Floats:
@@ -96,15 +96,19 @@ class Limbs:
                 pose_rad = options_rad[np.argmax(reach_m - IDLE_M_RAD * np.abs(options_rad - start_rad).sum(axis=1))]
         return self.symmetric(pose_rad)
 
-    def squat(self, pose_rad: Floats, knee_rad: float, pitch_rad: float, toes_out_rad: float = 0.0) -> Floats:
-        """With the weight over the middle of level soles, which stay as far apart as in the rise pose.
+    def squat(
+        self, pose_rad: Floats, knee_rad: float, pitch_rad: float, toes_out_rad: float = 0.0, width: float = 1.0
+    ) -> Floats:
+        """With the weight over the middle of level soles, which are `width` times as far apart as in the rise pose.
 
         The knees' flexion, the body's pitch and the turn of the toes are met as nearly as that allows.
         """
         knee_rad = abs(self.bent(pose_rad, 0, knee_rad, 0) - self.rise_rad)[self.knee]
         knee_rad = DEEP_RAD if knee_rad > FOLDED_RAD else knee_rad
         pose_rad = self.bent(pose_rad, pitch_rad + knee_rad / 2, knee_rad, knee_rad / 2)
-        wanted = np.array([0, 0, self.legs[0].sole_m[:, 1].mean(), pose_rad[self.knee], pitch_rad, toes_out_rad])
+        wanted = np.array(
+            [0, 0, width * self.legs[0].sole_m[:, 1].mean(), pose_rad[self.knee], pitch_rad, toes_out_rad]
+        )
         weights = np.array([3, 30 / self.legs[0].length_m, 5 / self.legs[0].length_m, 1, 0.5, 0.5])
         nudges_rad = self.symmetric(pose_rad + NUDGE_RAD * np.eye(len(pose_rad))[self.leg]) - pose_rad
         for _ in range(IK_STEPS):

@@ -9,6 +9,7 @@ from cmaes import CMA
 
 from gaitd.kernels.schema.errors import InputError
 from gaitd.runtime.robot import Robot
+from gaitd.sim_bridge.chains import with_chain
 from gaitd.sim_bridge.skills import costs
 from gaitd.sim_bridge.skills.limbs import Limbs
 from gaitd.sim_bridge.skills.outlines import Outline
@@ -23,6 +24,7 @@ from gaitd.sim_bridge.world.world import World
 SLOPE_RAD = math.radians(6)
 POPULATION = 32
 OUTSIDE = 0.03  # the cost of a square radian past a joint's range
+GIVE_RAD = 0.15  # of each stop, in the search but not its tests. So the cost sees how hard a move leans on one
 COSTS = {"power_off": costs.lying_down, "stand": costs.standing_up, "next_move": costs.rolling_over}
 AFTER_S = {"power_off": 0.5, "stand": costs.HELD_S, "next_move": 0.0}
 
@@ -37,6 +39,7 @@ class Subject:
     """A robot and its model, with what every move's search needs of them."""
 
     def __init__(self, robot: Robot, model_path: Path | None, seed: int, slope_rad: float = SLOPE_RAD) -> None:
+        robot = with_chain(robot, model_path)
         self.robot, self.model_path = robot, model_path
         model = build_spec(robot, model_path).compile()
         self.limbs = limbs = Limbs(robot, model, model_file(robot, model_path))
@@ -66,6 +69,7 @@ class Optimiser:
     def run(self, stage: Stage) -> None:
         tries, means = self._tries(stage, POPULATION), []
         tries.sim.set_coarse(True)
+        tries.sim.batch.expand("jnt_range")[:] += (-GIVE_RAD, GIVE_RAD)
         for _ in range(stage.generations):
             guesses = [self._cma.ask() for _ in range(POPULATION)]
             each = self._play(tries, guesses, stage.half)[1].mean(axis=1)
@@ -89,6 +93,7 @@ class Optimiser:
         motions, outside = zip(*map(outline.keyframes, guesses), strict=True)
         starts = subject.starts.draw(outline.starts, tries.bodies, half, level)
         balance = np.array([outline.balance(guess) for guess in guesses])
-        trace = tries.play(motions, balance, starts, AFTER_S[outline.then], outline.then == "power_off" and not half)
-        each = COSTS[outline.then](trace, subject.height_m).reshape(len(guesses), -1)
-        return trace, each + OUTSIDE * np.array(outside)[:, None]
+        stands, fades = outline.starts == "standing", outline.then == "power_off" and not half
+        trace = tries.play(motions, balance, starts, stands, AFTER_S[outline.then], fades)
+        each = COSTS[outline.then](trace, subject.height_m) + costs.trips(trace)
+        return trace, each.reshape(len(guesses), -1) + OUTSIDE * np.array(outside)[:, None]

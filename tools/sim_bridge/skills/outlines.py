@@ -17,6 +17,7 @@ TOES_OUT_RAD = 0.5  # so that the knees pass beside the trunk
 RISING_S = 2.0  # the last part of a get-up, on the soles
 HANDS_DOWN_RAD = 0.8  # of pitch in a squat, from which hands reach the floor
 FAR_RAD = 4.0  # as far as a joint goes
+SAG_RAD = 0.12  # of a knee under the body's weight, which would otherwise fold it onto its stop
 
 
 class Key(NamedTuple):
@@ -84,12 +85,13 @@ def _bend_knees(limbs: Limbs) -> Key:
 def lie_forward(limbs: Limbs) -> Outline:
     """Squat, put the hands down, kneel, and stretch out."""
     ahead, overhead = limbs.reaching(1, 0.25, 0.3), limbs.reaching(1, 0.5, 1.5)
-    low = limbs.squat(ahead, FAR_RAD, 1.2, TOES_OUT_RAD)
+    knee_rad = abs(limbs.bent(ahead, 0, FAR_RAD, 0) - ahead)[limbs.knee] - SAG_RAD
+    low = limbs.squat(ahead, knee_rad, 1.2, TOES_OUT_RAD)
     keys = [
         _bend_knees(limbs),
-        Key(1.4, limbs.squat(limbs.reaching(1, 0.4, -0.5), FAR_RAD, 0.5, TOES_OUT_RAD / 2), 0.08, on_soles=True),
+        Key(1.4, limbs.squat(limbs.reaching(1, 0.4, -0.5), knee_rad, 0.5, TOES_OUT_RAD / 2), 0.08, on_soles=True),
         Key(1.3, low, 0.12, on_soles=True),
-        Key(1.1, limbs.bent(low, 2.4, FAR_RAD, FAR_RAD), 0.25),
+        Key(1.1, limbs.bent(low, 2.4, knee_rad, FAR_RAD), 0.25),
         Key(1.3, limbs.bent(overhead, 1.6, 1.6, FAR_RAD), 0.4),
         Key(0.9, limbs.bent(overhead, 0.5, 0.5, 0), 0.4),
         Key(0.6, limbs.reaching(0, 1, 0, overhead), 0.15),

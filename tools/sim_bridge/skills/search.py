@@ -94,10 +94,10 @@ def _tested(subject: Subject, optimiser: Optimiser, report: Report) -> tuple[Mov
             f"the best move from {outline.starts} passed only {good.sum()} of {TESTS} tests. "
             "`gaitd search` may do better with a larger --effort or another --seed."
         )
-    report(f"from {outline.starts}: {good.sum()} of {TESTS} tests passed")
-    return measured_move(outline, outline.keyframes(optimiser.best)[0], trace, good, subject.height_m), float(
-        good.mean()
-    )
+    clear = (costs.least_margin_rad(trace).min(axis=1) > 0).sum()
+    report(f"from {outline.starts}: {good.sum()} of {TESTS} tests passed, and in {clear} no joint reached a stop")
+    move = measured_move(outline, outline.keyframes(optimiser.best)[0], trace, good, subject.height_m)
+    return move, float(good.mean())
 
 
 def _manifest(subject: Subject, optimiser: Optimiser, moves: Sequence[Move]) -> KeyframesManifest:
@@ -106,5 +106,5 @@ def _manifest(subject: Subject, optimiser: Optimiser, moves: Sequence[Move]) -> 
     for name, joint in with_skill_gains(robot, subject.limbs).joints.items():
         own = (joint.kp, joint.kd) != robot.joints[name].hold_gains
         joints.append(PolicyJoint(name=name, kp=joint.kp, kd=joint.kd) if own else PolicyJoint(name=name))
-    balance = {name: float(gain * np.sign(pitches)) for name, pitches in subject.limbs.ankles.items() if gain}
+    balance = {name: float(gain * pitches) for name, pitches in subject.limbs.ankles.items() if gain}
     return KeyframesManifest(version=FORMAT_VERSION, joints=tuple(joints), moves=tuple(moves), balance=balance)

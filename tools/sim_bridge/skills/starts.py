@@ -18,7 +18,10 @@ from gaitd.sim_bridge.skills.tries import Start
 from gaitd.sim_bridge.world.readout import Floats, Readout
 from gaitd.sim_bridge.world.world import World
 
-STAGGER_RAD = 0.06  # of each hip, with one foot ahead of the other
+# Gaits leave a robot in many stances.
+STAGGER_RAD = 0.08  # of each hip, with one foot ahead of the other
+KNEE_RAD, TOES_OUT_RAD, WIDTH = (0.0, 0.7), (-0.12, 0.12), (0.85, 1.3)  # from the rise pose, and the last times its own
+PITCH_RAD = (-0.02, 0.06)
 EACH = 24  # lying starts of one kind
 ASTRAY_RAD = 0.6
 PUSH = 1.5  # in m/s, for a robot whose torso is 1 m up
@@ -49,16 +52,12 @@ class Starts:
 
     def _standing(self, roll_rad: float, pitch_rad: float, symmetric: bool) -> Start:
         limbs, uniform = self._limbs, self._random.uniform
-        knee_rad = uniform(0, 0.3)
-        pose_rad = limbs.bent(
-            limbs.rise_rad, knee_rad / 2 + uniform(-0.04, 0.04), knee_rad, knee_rad / 2 + uniform(0, 0.03)
-        )
+        pose_rad = limbs.squat(limbs.rise_rad, *(uniform(*ends) for ends in (KNEE_RAD, PITCH_RAD, TOES_OUT_RAD, WIDTH)))
         lean_rad = limbs.level_pitch_rad(pose_rad) - pitch_rad  # the ankles take up the slope
         ankles, hips = ([joint, limbs.twin[joint]] for joint in (limbs.ankle, limbs.hip))
-        forward = np.array(list(limbs.ankles.values())).round()
         stagger_rad = np.array([1, -1]) * uniform(-STAGGER_RAD, STAGGER_RAD) * (not symmetric)
-        pose_rad[ankles] += forward * (pitch_rad - stagger_rad)
-        pose_rad[hips] += np.sign(limbs.pitches[limbs.hip]) * np.array([1, limbs.sign[limbs.hip]]) * stagger_rad
+        pose_rad[ankles] += limbs.pitches[ankles] * (pitch_rad - stagger_rad)
+        pose_rad[hips] += limbs.pitches[hips] * stagger_rad
         height_m = limbs.legs[0].radius_m - (limbs.soles_m(pose_rad) @ (-np.sin(lean_rad), 0, np.cos(lean_rad))).min()
         return Start(np.array([0, 0, height_m, *quat_from_rpy(0.0, lean_rad, 0.0)]), pose_rad, (roll_rad, pitch_rad))
 

@@ -10,7 +10,8 @@ from gaitd.kernels.bus.wiring import quat_from_rpy
 from gaitd.kernels.control.state import Intent, JointCommand, RobotState
 from gaitd.policies.moves import Keyframe
 from gaitd.policies.policy import Ports
-from gaitd.policies.skills.keyframes import Keyframes
+from gaitd.policies.skills.keyframes import Floor, Keyframes
+from gaitd.runtime.control.fade import Fade
 from gaitd.runtime.control.transitions import FADE_S
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.batch.randomisation import Randomisation
@@ -35,6 +36,7 @@ STRENGTH = (0.78, 1.0)
 RESHAPED = 0.1  # of each shape's size, but for the feet's
 GHOSTS = 0.25  # of the bodies, whose limbs pass through each other, so that no move leans on such a contact
 CRASH_M_S = 1.8
+STRAINED, FAR_OFF_RAD = 0.9, 0.6  # of a motor's torque, and from its target: what the health monitor counts
 
 
 class Start(NamedTuple):
@@ -55,6 +57,8 @@ class Trace(NamedTuple):
     head_load: Floats  # these two are in body weights
     clash: Floats  # between the robot's own parts
     effort: Floats  # by motor: its torque, over the most that it has
+    strained: Flags  # by motor
+    margin_rad: Floats  # by motor, from its nearest stop, while the keyframes play
     crashed: Flags  # by try alone. From then on it stays where it was, and bears no load
     ends: list[Start]  # by try alone
 
@@ -63,12 +67,13 @@ class Tries:
     def __init__(self, robot: Robot, limbs: Limbs, model: mujoco.MjModel, motions: int, bodies: int, seed: int) -> None:
         size, joints = motions * bodies, len(robot.joints)
         self._ports = ports = Ports(RobotState(joints, size), Intent(size), JointCommand(joints, size))
-        robot, limp_kd = search_model.with_skill_gains(robot, limbs), [joint.kd for joint in robot.joints.values()]
+        self._fade, self._faded = Fade(robot.joints.values(), JointCommand(joints, size)), JointCommand(joints, size)
+        self._floor, robot = Floor(robot.anatomy), search_model.with_skill_gains(robot, limbs)
         ports.command.kp, ports.command.kd = zip(
             *((joint.kp, joint.kd) for joint in robot.joints.values()), strict=True
         )
         self.sim = sim = BatchSim(robot, model, ports, PERIOD_S, seed)
-        self._limp_share = (limp_kd / np.maximum(ports.command.kd[0], 1e-9))[sim.columns]
+        self._ranges_rad = np.transpose([joint.range_rad for joint in robot.joints.values()])[:, sim.columns]
         self._balance = np.array([limbs.ankles.get(name, 0.0) for name in robot.joints])
         self._random, self._body_of = np.random.default_rng([seed, 1]), np.arange(size) % bodies
         self._readings = sim.batch.bind("sensordata")
@@ -80,35 +85,43 @@ class Tries:
         motions: Sequence[Sequence[Keyframe]],
         balance: Floats,
         starts: Sequence[Start],
+        stands: bool,
         after_s: float,
         fades: bool,
     ) -> Trace:
         """Try `n` is motion `n // bodies` from start `n % bodies`. `balance` is each motion's gain at the ankles.
 
-        The last pose is held for `after_s`. If it `fades`, the gains go to nothing first.
+        If the robot `stands` at first, it measures the slope. The last pose is held for `after_s`.
+        If it `fades`, the gains go to nothing first.
         """
         sim, state, command = self.sim, self._ports.state, self._ports.command
         normals = self._reset(starts)
         gains = np.repeat(balance, self.bodies)[:, None] * self._balance
         keyframes = Keyframes([motion for motion in motions for _ in starts], gains)
-        keyframes.start_from(state.joint_pos_rad, state.quat_wxyz)
-        moving_s = max(sum(key.seconds for key in motion) for motion in motions)
-        ticks = round((moving_s + fades * FADE_S + after_s) / PERIOD_S)
+        offsets_rad = stands * self._floor.offsets_rad(state.joint_pos_rad, state.quat_wxyz)
+        keyframes.start_from(state.joint_pos_rad, state.quat_wxyz, offsets_rad)
+        moving = round(max(sum(key.seconds for key in motion) for motion in motions) / PERIOD_S)
+        ticks = moving + round((fades * FADE_S + after_s) / PERIOD_S)
         torso, readings = np.empty((ticks, sim.size, 7)), np.empty((ticks, *self._readings.shape))
-        forces_n, torque_nm = np.empty((ticks, sim.size, 3)), np.empty((ticks, *sim.torque_nm.shape))
+        forces_n = np.empty((ticks, sim.size, 3))
+        torque_nm, joints_rad, targets_rad = np.empty((3, ticks, *sim.torque_nm.shape))
         stiffness, bias = sim.batch.expand("actuator_gainprm")[..., 0], sim.batch.expand("actuator_biasprm")
         kp, kd, crashed = stiffness.copy(), bias[..., 2].copy(), np.zeros(sim.size, bool)
         for tick in range(ticks):
-            if tick * PERIOD_S < moving_s:
+            if tick < moving:
                 command.pos_rad = keyframes.targets_rad(tick * PERIOD_S, state.quat_wxyz, state.gyro_body_rad_s)
             elif fades:
-                gone = _eased((tick * PERIOD_S - moving_s) / FADE_S)
-                stiffness[:], bias[..., 2] = kp * (1 - gone), kd * (1 + gone * (self._limp_share - 1))
-                bias[..., 1] = -stiffness
+                if tick == moving:
+                    self._fade.start(command, state.joint_pos_rad)
+                self._fade.step((tick - moving) * PERIOD_S, faded := self._faded)
+                command.pos_rad = faded.pos_rad
+                stiffness[:] = kp * (faded.kp / command.kp)[:, sim.columns]
+                bias[..., 1], bias[..., 2] = -stiffness, kd * (faded.kd / command.kd.clip(1e-9))[:, sim.columns]
             if not crashed.all():
                 sim.step(np.flatnonzero(~crashed))
                 sim.sense()
             torso[tick], readings[tick], torque_nm[tick] = sim.torso_qpos, self._readings, sim.torque_nm
+            joints_rad[tick], targets_rad[tick] = sim.joint_pos_rad, command.pos_rad[:, sim.columns]
             forces_n[tick] = sim.peaks[:, search_model.HEAD_LOAD :: 3]
             forces_n[tick, crashed] = torque_nm[tick, crashed] = 0
             crashed |= (readings[max(tick - 1, 0)] - readings[tick])[:, search_model.HEAD + 2] > CRASH_M_S * PERIOD_S
@@ -134,6 +147,8 @@ class Tries:
             head_load,
             np.add(*clashes),
             effort,
+            (effort > STRAINED) | ((np.abs(targets_rad - joints_rad) > FAR_OFF_RAD) & (effort > 0)),
+            np.minimum(joints_rad - self._ranges_rad[0], self._ranges_rad[1] - joints_rad)[:moving],
             crashed,
             ends,
         )
@@ -168,8 +183,3 @@ def _is_foot(model: mujoco.MjModel, limbs: Limbs) -> Flags:
         below[body] |= below[model.body_parentid[body]]
     feet: Flags = below[model.geom_bodyid]
     return feet
-
-
-def _eased(progress: float) -> float:
-    progress = min(progress, 1)
-    return progress * progress * (3 - 2 * progress)

@@ -19,6 +19,7 @@ MAX_TIMESTEP_S = 0.005  # stiff position control is unstable beyond it
 MIN_SOLVER_ITERATIONS = 50  # models tuned for a GPU allow one, which cannot carry the harness
 STAND_IN_KG_M2 = 0.01
 DEFAULT_ARMATURE_KG_M2 = 0.01  # for a model that gives none: light links chatter under PD control without it
+HARD_CONTACT_S = 0.005  # a time constant, for such a model too
 
 # MuJoCo would print its warnings on standard output, and leave a log file in the user's folder.
 mujoco.set_mju_user_warning(lambda message: print(f"MuJoCo: {message}", file=sys.stderr))
@@ -87,7 +88,7 @@ def build_spec(robot: Robot, model_path: Path | None = None, *, keep_scenery: bo
         spec.delete(element)
     model = spec.compile()
     modelled = [target for target, joint in zip(targets, robot.joints.values(), strict=True) if joint.in_model]
-    if not any(spec.joint(target).armature for target in modelled):
+    if untuned := not any(spec.joint(target).armature for target in modelled):
         for target in targets:
             spec.joint(target).armature = DEFAULT_ARMATURE_KG_M2
     for (name, joint), target in zip(robot.joints.items(), targets, strict=True):
@@ -100,6 +101,8 @@ def build_spec(robot: Robot, model_path: Path | None = None, *, keep_scenery: bo
         actuator.forcelimited = mujoco.mjtLimited.mjLIMITED_TRUE
         actuator.forcerange = (-most_nm, most_nm)
     lay_ground(spec, solid_geoms(model), model, keep_scenery)
+    if untuned:
+        _harden_contacts(spec)
     spec.option.timestep = min(spec.option.timestep, MAX_TIMESTEP_S)
     spec.option.iterations = max(spec.option.iterations, MIN_SOLVER_ITERATIONS)
     spec.option.ls_iterations = max(spec.option.ls_iterations, MIN_SOLVER_ITERATIONS)
@@ -120,6 +123,14 @@ def solid_geoms(model: mujoco.MjModel) -> list[int]:
     solid = (model.geom_contype | model.geom_conaffinity) != 0
     solid[model.pair_geom1] = solid[model.pair_geom2] = True
     return [geom for geom in range(model.ngeom) if solid[geom]]
+
+
+def _harden_contacts(spec: mujoco.MjSpec) -> None:
+    """MuJoCo's default contact gives for 20 ms, which is much of a quick hop. Floors are harder than that."""
+    default = list(mujoco.MjSpec().default.geom.solref)
+    for geom in spec.geoms:
+        if list(geom.solref) == default:
+            geom.solref[0] = HARD_CONTACT_S
 
 
 def _join_root_joints(spec: mujoco.MjSpec) -> None:
