@@ -19,7 +19,10 @@ if TYPE_CHECKING:  # robot files import this, and are read before NumPy is
     from numpy.typing import NDArray
 
     from gaitd.kernels.control.state import Intent, JointCommand, RobotState
+    from gaitd.kernels.terrain.height_map import HeightMap
 from gaitd.policies.manifest import Range
+
+Vector = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,12 @@ class Anatomy:
 
 @dataclass(frozen=True)
 class Ports:
-    """The buffers that a policy is bound to for life. The first two are its input and the last is its output."""
+    """The buffers that a policy is bound to for life. `command` is its output, and the rest are its input."""
 
     state: RobotState
     intent: Intent
     command: JointCommand
+    ground: HeightMap | None = None  # if the robot has a range sensor
 
 
 class Policy(ABC):
@@ -51,6 +55,7 @@ class Policy(ABC):
     joints: tuple[int, ...]  # those it drives; the others are free for clients to move
     velocity_ranges: tuple[Range, Range, Range]  # forward, left, yaw rate
     usual_speeds: tuple[float, float, float] = (math.inf, math.inf, math.inf)
+    highest_step_m: float = math.inf  # that it can climb, if it knows
     balances: bool = False  # whether it can save a robot that was pushed
     keeps_pace: bool = False  # whether every speed is followed, so that falling far short means an obstacle
     steps_while_standing: bool = False  # or may, since its clock never rests
@@ -73,6 +78,10 @@ class Policy(ABC):
         """Without the speeds that only a user's own request should bring."""
         pairs = zip(self.velocity_ranges, self.usual_speeds, strict=True)
         return tuple((max(low, -usual), min(high, usual)) for (low, high), usual in pairs)
+
+    def within_reach(self, velocity: Vector) -> tuple[Vector, float]:
+        """What to walk at when asked for this, and the share of it that will be walked."""
+        return velocity, 1.0
 
     @abstractmethod
     def reset(self) -> None:

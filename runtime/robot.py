@@ -24,6 +24,7 @@ from gaitd.kernels.schema.files import (
     respell,
 )
 from gaitd.kernels.schema.hexapod_body import Hexapod
+from gaitd.kernels.schema.range_sensor import SCAN, SCAN_CHANNEL, RangeSensor
 from gaitd.policies.policy import Anatomy
 
 if TYPE_CHECKING:
@@ -87,6 +88,7 @@ class Robot(Section, frozen=True, kw_only=True):
     skills: Annotated[dict[Name, Skill], Meta(max_length=MAX_SKILLS)] = field(default_factory=dict)
     channels: Declared = field(default_factory=dict)  # once loaded, with those of its devices
     sensors: Annotated[dict[Name, AnySensor], Meta(max_length=MAX_SENSORS)] = field(default_factory=dict)
+    range: RangeSensor | None = None
 
     def __post_init__(self) -> None:
         """A stored robot's devices arrive as plain tables. Only `with_records` insists on their packages."""
@@ -145,6 +147,7 @@ def parse_robot(text: str, path: Path) -> Robot:
     raw = _flatten(text, path)
     robot = convert(raw | _devices(raw, path), Robot, path)
     robot = replace(robot, channels=all_channels(robot.devices, robot.channels, path))
+    robot = with_range(robot, robot.range, path)
     for name, joint in robot.joints.items():
         _check_joint(joint, f"{path}: joints.{name}")
     if _reshapes_legs(robot):
@@ -164,6 +167,19 @@ def parse_robot(text: str, path: Path) -> Robot:
         waist=robot.biped.waist and spelt(robot.biped.waist),
     )
     return replace(robot, biped=biped)
+
+
+def with_range(robot: Robot, sensor: RangeSensor | None, source: object) -> Robot:
+    """With this range sensor, and its channel."""
+    if sensor is None:
+        if SCAN in robot.device_channels and robot.channels[SCAN] == SCAN_CHANNEL:
+            raise InputError(f"{source}: missing range. Add a [range] table that says where the lidar is mounted.")
+        return robot
+    if robot.hexapod is None:
+        raise InputError(f"{source}: range: only a hexapod can use a range sensor. Remove that table.")
+    if robot.channels.get(SCAN, SCAN_CHANNEL).width != SCAN_CHANNEL.width:
+        raise InputError(f"{source}: channels.{SCAN}: a range sensor has {SCAN_CHANNEL.width} beams. Remove it.")
+    return replace(robot, range=sensor, channels={SCAN: SCAN_CHANNEL} | robot.channels)
 
 
 def with_records(robot: Robot, source: object) -> Robot:

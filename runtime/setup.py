@@ -10,9 +10,11 @@ from gaitd.drivers.config import Bus, Imu
 from gaitd.kernels.schema.channels import BUILT_IN, OF_BALL, OF_BODY, Channel, Name
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.files import match_name
+from gaitd.kernels.schema.range_sensor import RangeSensor
 from gaitd.policies.bundle import Bundle, driven_joints, load_bundle
+from gaitd.policies.hexapod.hexapod_manifest import HexapodManifest
 from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, KICK, LEASE_S, LIE_DOWN
-from gaitd.runtime.robot import MAX_SKILLS, Robot, load_robot
+from gaitd.runtime.robot import MAX_SKILLS, Robot, load_robot, with_range
 
 MAX_CHANNEL_VALUES = 4096
 
@@ -44,6 +46,12 @@ class Setup(msgspec.Struct, frozen=True):
             f"robot {self.robot.name} has no policy that can kick. Give a network with the ball inputs as --policy, "
             f"or as `{KICK}` under [skills] in its file."
         )
+
+    @property
+    def trained_range(self) -> RangeSensor | None:
+        """Where a policy of the set had its range sensor. It stands in for a robot file's."""
+        manifests = (bundle.manifest for bundle in self.bundles.values())
+        return next((each.range for each in manifests if isinstance(each, HexapodManifest) and each.range), None)
 
     def member(self, name: str) -> str:
         """The name in the set that a user means. A policy also answers to the name that status shows for it."""
@@ -104,9 +112,10 @@ def load_setup(
     if len(named) > MAX_SKILLS:
         raise InputError(f"{len(named)} skills, and the limit is {MAX_SKILLS}. Load fewer.")
     anatomy = robot.anatomy
-    return Setup(
+    setup = Setup(
         robot, load_bundle(chosen, anatomy), {name: load_bundle(file, anatomy) for name, file in named.values()}
     )
+    return replace(setup, robot=with_range(robot, robot.range or setup.trained_range, f"robot {robot.name}"))
 
 
 def with_fitted_chain(robot: Robot) -> Robot:

@@ -1,4 +1,4 @@
-"""The records of the IMU families, and of foot switches."""
+"""The records of the IMU families, of foot switches and of the lidar."""
 
 import math
 from typing import Annotated, ClassVar, Literal
@@ -6,8 +6,10 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta
 
 from gaitd.drivers.config import NOT_SENT, Baud, Imu, ImuSteps, Port, Sensor
+from gaitd.kernels.schema.body import Angle
 from gaitd.kernels.schema.chain import MAX_FEET, SWITCHES
 from gaitd.kernels.schema.channels import Channel
+from gaitd.kernels.schema.range_sensor import SCAN, SCAN_CHANNEL
 
 Address = Annotated[int, Meta(ge=0x08, le=0x77)]
 Line = Annotated[int, Meta(ge=0, le=1023)]
@@ -94,3 +96,18 @@ class FootSwitches(Sensor, frozen=True, kw_only=True, tag="gpio_switches"):
 
     def channel_step(self, channel: str) -> float:
         return 0.5  # a value is rounded to 0 or 1
+
+
+class Ld19(Sensor, frozen=True, kw_only=True, tag="ld19"):
+    driver_class = "gaitd.drivers.sensors.lidar:Ld19Lidar"
+    emulator_class = "gaitd.sim_bridge.emulators.lidar:Ld19Emulator"
+
+    port: Port
+    baud: Baud = 230_400
+    ahead_rad: Angle = 0.0  # the middle of the fan, clockwise from the arrow on its top
+
+    def channels(self) -> dict[str, Channel]:
+        return {SCAN: SCAN_CHANNEL}
+
+    def channel_step(self, channel: str) -> float:
+        return 0.001

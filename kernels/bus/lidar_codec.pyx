@@ -30,7 +30,7 @@ def lidar_crc(bytes data not None):
 
 
 cdef class Ld19Stream(Stream):
-    """Each turn adds a scan to `packets`: for each beam, the echo nearest to it in angle, in metres, or else 0.
+    """Each turn adds a scan to `scans`: for each beam, the echo nearest to it in angle, in metres, or else 0.
 
     `ahead_rad` is the angle, as the lidar counts it, of the middle beam.
     """
@@ -38,11 +38,12 @@ cdef class Ld19Stream(Stream):
     cdef double ahead_rad, step_rad
     cdef int n_beams, last_beam
     cdef double[MAX_BEAMS] ranges_m, misses
-    cdef readonly Py_ssize_t count  # of packets so far
+    cdef readonly list scans
     cdef readonly double turns_per_s
 
     def __init__(self, double ahead_rad=0):
         self.ahead_rad, self.step_rad, self.n_beams = ahead_rad, BEAM_STEP_RAD, len(BEAM_ANGLES_RAD)
+        self.scans = []
         self.begin_scan()
 
     cdef void begin_scan(self) noexcept:
@@ -61,7 +62,6 @@ cdef class Ld19Stream(Stream):
         cdef int point, first = little16(data + 4), span = (little16(data + 42) - first + 2 * TURN) % TURN
         if span > MAX_SPAN:  # eight bits of checksum let some damage through
             return 1
-        self.count += 1
         self.turns_per_s = little16(data + 2) / 360.0
         for point in range(POINTS):
             self.add((first + span * point / (POINTS - 1.0)) * 2 * M_PI / TURN, little16(data + 6 + 3 * point) / 1000.0)
@@ -72,7 +72,7 @@ cdef class Ld19Stream(Stream):
         cdef int beam = <int>floor(place + 0.5)
         # The sweep goes from the last beam to the first, so it has ended once it is past that, or is further back.
         if self.last_beam < self.n_beams and not 0 <= beam <= self.last_beam + 1:
-            self.keep([self.ranges_m[each] for each in range(self.n_beams)])
+            self.scans.append([self.ranges_m[each] for each in range(self.n_beams)])
             self.begin_scan()
         if 0 <= beam < self.n_beams:
             self.last_beam = beam

@@ -30,12 +30,13 @@ cdef inline void follow_request(SpeedTrim* trim, const double* velocity, double 
 
 
 cdef inline void learn_trim(SpeedTrim* trim, double gain, double top_m_s) noexcept nogil:
-    """At the end of a cycle. A large miss is an obstacle's doing, and teaches nothing either."""
+    """At the end of a cycle. Falling far short is an obstacle's doing, and teaches nothing either."""
     cdef double most_m_s = 0.2 * hypot(trim.asked[0], trim.asked[1]) + 0.06 * top_m_s
-    cdef bint telling = trim.unsteady < 0.1 and hypot(trim.missed_m[0], trim.missed_m[1]) < most_m_s * trim.cycle_s
+    cdef bint behind = trim.missed_m[0] * trim.asked[0] + trim.missed_m[1] * trim.asked[1] >= 0
+    cdef bint held_back = behind and hypot(trim.missed_m[0], trim.missed_m[1]) > most_m_s * trim.cycle_s / 2
     cdef int k
     for k in range(2):
-        if telling:
+        if trim.unsteady < 0.1 and not held_back:
             trim.trim_m_s[k] = clamp(trim.trim_m_s[k] + gain * trim.missed_m[k] / trim.cycle_s, -most_m_s, most_m_s)
         trim.missed_m[k] = 0
     trim.cycle_s = trim.cycles = trim.unsteady = 0

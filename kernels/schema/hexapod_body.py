@@ -62,3 +62,7 @@ class AdaptationSettings(Section, frozen=True, kw_only=True):
             low, high = getattr(self, key)
             if low > high:
                 raise ValueError(f"{key} must be [lowest, highest]")
+
+    @property
+    def senses_range(self) -> bool:
+        return self.sensing in ("ranging", "all")

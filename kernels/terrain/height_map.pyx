@@ -14,6 +14,8 @@ cdef double CELLS_PER_STAND = 4.5
 cdef double MAX_SCAN_AGE_S = 0.15  # the body has moved on from where an older one was taken
 cdef int MAX_HITS = 8  # a cell is the mean of about this many, so that a new look overrules an old one
 cdef double JUMP_M = 0.03  # beyond noise: the beam is climbing a face, and a mean would hide how high that is
+cdef double RIM_STANDS = 1.7  # below the body, like the next
+cdef double DEEP_STANDS = 3.5  # this is no far slope, and must stop a robot that never saw the edge
 cdef double MAX_POSITION_M = 1e6
 
 cdef Place a_place
@@ -101,8 +103,8 @@ cdef class HeightMap(Rows):
 
     cdef void add_scan(self, Py_ssize_t row, const double* ranges_m) noexcept nogil:
         cdef Quat attitude = load_quat(self.place(row).quat_wxyz)
-        cdef Vec sensor_m = rotate(attitude, self.sensor_m), ray_m, point_m
-        cdef double away_m, share, reach_m = REACH_CELLS * self.cell_m - hypot(sensor_m.x, sensor_m.y)
+        cdef Vec sensor_m = rotate(attitude, self.sensor_m), ray_m, point_m, rim_m
+        cdef double away_m, reach_m = REACH_CELLS * self.cell_m - hypot(sensor_m.x, sensor_m.y)
         cdef Py_ssize_t beam
         for beam in range(self.beams.shape[0]):
             ray_m = scale(ranges_m[beam], rotate(attitude, load(&self.beams[beam, 0])))
@@ -111,11 +113,11 @@ cdef class HeightMap(Rows):
             if not (ranges_m[beam] > 0 and hypot(point_m.x, point_m.y) > self.own_radius_m):
                 continue
             if away_m > reach_m:
-                # A beam that leaves the map below the feet has found a drop, and its depth is kept at the map's rim.
-                share = reach_m / away_m
-                if sensor_m.z + share * ray_m.z > -self.stand_m - self.cell_m:
+                # A beam that leaves the map well below the feet shows that the ground at the rim is lower still.
+                rim_m = add(sensor_m, scale(reach_m / away_m, ray_m))
+                if rim_m.z > -RIM_STANDS * self.stand_m:
                     continue
-                point_m.x, point_m.y = sensor_m.x + share * ray_m.x, sensor_m.y + share * ray_m.y
+                point_m = vec(rim_m.x, rim_m.y, point_m.z if point_m.z < -DEEP_STANDS * self.stand_m else rim_m.z)
             self.add_point(row, add(load(self.place(row).position_m), point_m))
 
     cdef void add_point(self, Py_ssize_t row, Vec point_m) noexcept nogil:

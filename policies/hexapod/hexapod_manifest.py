@@ -5,6 +5,7 @@ from msgspec import field
 from gaitd.kernels.hexapod.gait_senses import FEATURES
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.hexapod_body import AdaptationSettings, GaitSettings
+from gaitd.kernels.schema.range_sensor import RangeSensor
 from gaitd.policies.hexapod.hexapod_policy import N_ACTIONS, AdaptingPolicy, Chooser, HexapodPolicy
 from gaitd.policies.manifest import Manifest
 from gaitd.policies.policy import Anatomy, Policy, Ports
@@ -13,6 +14,7 @@ from gaitd.policies.policy import Anatomy, Policy, Ports
 class HexapodManifest(Manifest, frozen=True, kw_only=True, tag="hexapod"):
     gait: GaitSettings = field(default_factory=GaitSettings)
     adaptation: AdaptationSettings | None = None  # given exactly when a network is
+    range: RangeSensor | None = None  # where it was in training. It stands in for a robot file's own
     state: dict[str, str] = field(default_factory=dict)  # recurrent input -> output, beyond the X_in -> X_out pairs
 
 

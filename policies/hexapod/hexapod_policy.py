@@ -1,5 +1,6 @@
 """The hexapod's policy: a pattern generator, whose step height and body shift a recurrent Q-network may adapt."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from gaitd.kernels.hexapod.leg_ik import Legs
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.files import match_name
 from gaitd.kernels.schema.hexapod_body import AdaptationSettings, GaitSettings
-from gaitd.policies.policy import Anatomy, Policy, Ports
+from gaitd.policies.policy import Anatomy, Policy, Ports, Vector
 
 PERIOD_S = 0.02
 N_ACTIONS = 9
@@ -28,7 +29,7 @@ class Chooser(NamedTuple):
     run: Callable[[], object]
 
 
-def build_cpg(anatomy: Anatomy, gait: GaitSettings, ports: Ports) -> tuple[Legs, Cpg]:
+def build_legs(anatomy: Anatomy) -> Legs:
     if anatomy.hexapod is None:
         raise InputError(f"this policy walks hexapods, and {anatomy.name} has no [hexapod] table. Use another policy.")
     where = f"{anatomy.name}: hexapod.legs"
@@ -42,7 +43,24 @@ def build_cpg(anatomy: Anatomy, gait: GaitSettings, ports: Ports) -> tuple[Legs,
     rise_rad = np.array([joint.rise_rad for joint in anatomy.joints.values()])[list(legs.joints)]
     if not np.allclose(legs.inverse(legs.neutral_m)[0].ravel(), rise_rad, atol=1e-6) or legs.neutral_m[:, 2].max() >= 0:
         raise InputError(f"{where}: rise_rad is not a stance. Put the feet below the hips, with the knees bent down.")
+    return legs
+
+
+def build_cpg(anatomy: Anatomy, gait: GaitSettings, ports: Ports) -> tuple[Legs, Cpg]:
+    legs = build_legs(anatomy)
     return legs, Cpg(legs, anatomy.joints, gait, PERIOD_S, ports.state, ports.intent, ports.command)
+
+
+class Reach:
+    """Speeds that are each within range may, together, ask a foot to go faster than it can."""
+
+    def __init__(self, legs: Legs, cpg: Cpg) -> None:
+        self._feet_m, self._top_m_s = legs.neutral_m[:, :2].tolist(), cpg.top_speeds[0]
+
+    def share(self, forward_m_s: float, left_m_s: float, yaw_rad_s: float) -> float:
+        """Of all three, that can be walked."""
+        fastest_m_s = max(math.hypot(forward_m_s - yaw_rad_s * y, left_m_s + yaw_rad_s * x) for x, y in self._feet_m)
+        return self._top_m_s / fastest_m_s if fastest_m_s > 1.01 * self._top_m_s else 1.0  # the ranges are rounded
 
 
 def check_gait(cpg: Cpg, gait: GaitSettings, adaptation: AdaptationSettings | None, source: str) -> None:
@@ -69,10 +87,18 @@ class HexapodPolicy(Policy):
         self.joints = legs.joints
         speed_m_s, turn_rad_s = (round(top, 3) for top in self.cpg.top_speeds)
         self.velocity_ranges = ((-speed_m_s, speed_m_s), (-speed_m_s, speed_m_s), (-turn_rad_s, turn_rad_s))
+        self.highest_step_m = gait.step_height_m
+        self._reach, self._holds_speed = Reach(legs, self.cpg), gait.speed_gain > 0
         self.observation = np.zeros(0, np.float32)
         self.output = np.zeros(0, np.float32)
         self.parameters = self.cpg.parameters[0]
         self.memory = {"cpg": self.cpg.records}
+
+    def within_reach(self, velocity: Vector) -> tuple[Vector, float]:
+        """A gait that does not hold its speed is given the whole request, and its strides come to the same share."""
+        share = self._reach.share(*velocity)
+        forward_m_s, left_m_s, yaw_rad_s = (part * share if self._holds_speed else part for part in velocity)
+        return (forward_m_s, left_m_s, yaw_rad_s), share
 
     def reset(self) -> None:
         self.cpg.reset()
@@ -98,9 +124,10 @@ class AdaptingPolicy(HexapodPolicy):
     ) -> None:
         super().__init__(anatomy, ports, gait, source)
         check_gait(self.cpg, gait, adaptation, source)
-        self.adapter = Adapter(self.cpg, adaptation, chooser.observation, chooser.values)
+        self.adapter = Adapter(self.cpg, adaptation, chooser.observation, chooser.values, ports.ground)
+        self.highest_step_m = min(adaptation.step_height_range_m[1], self.cpg.highest_steps_m(0.0)[0])
         self._chooser = chooser
-        if adaptation.sensing != "onboard":
+        if adaptation.sensing not in ("onboard", "ranging"):
             self.needs_to_walk = frozenset({"position"})
         self.observation, self.output = self.adapter.observation[0], self.adapter.values[0]
         self.parameters = self.adapter.parameters[0]

@@ -16,6 +16,7 @@ from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.remote import FACTORY
 from gaitd.policies.policy import Policy, Ports
 from gaitd.runtime.control.battery import least_voltages_v
+from gaitd.runtime.control.lookout import Lookout
 from gaitd.runtime.control.motion_generator import MotionGenerator
 from gaitd.runtime.control.phases import WITHOUT_POLICY
 from gaitd.runtime.control.plan_runs import PlanRuns
@@ -40,7 +41,9 @@ class Controller:
         self.command = JointCommand(n_joints)
         self.refusal: str | None = None  # of the last step's request
         trusted, intent = self.new_state(), Intent()
-        self.ports_of = {name: Ports(trusted, intent, JointCommand(n_joints)) for name in setup.bundles}
+        self.lookout = lookout = Lookout(robot, robot.range, trusted) if robot.range else None
+        ground = lookout.ground if lookout else None
+        self.ports_of = {name: Ports(trusted, intent, JointCommand(n_joints), ground) for name in setup.bundles}
         self.policies = policies = build_policies(setup, self.ports_of)
         self._health = Health(robot, least_voltages_v(robot), policies[DEFAULT], trusted, intent, self.command)
         self._stage = stage = Stage(robot, policies[DEFAULT].period_s, trusted, self.command) if robot.chain else None
@@ -61,6 +64,7 @@ class Controller:
             "health": self._health.memory,
             **(stage.memory if stage else {}),
             **({"estimator.lift": lift.memory} if lift else {}),
+            **(lookout.memory if lookout else {}),
             **self._motion.memory,
             **self.plans.memory,
         }
@@ -90,7 +94,8 @@ class Controller:
 
     @property
     def status(self) -> Status:
-        return self._supervisor.status
+        status, share = self._supervisor.status, self._supervisor.state.speed_share
+        return status if share == 1 else msgspec.structs.replace(status, speed_share=share)
 
     @property
     def min_voltages_v(self) -> list[float]:
@@ -107,6 +112,8 @@ class Controller:
             self._sense(state, phase not in WITHOUT_POLICY)
             lifted = self.lift is not None and self.lift.step(self.command.powered)
             self.refusal = self.plans.update(request, lifted)
+            if self.lookout and self.estimate:
+                self.lookout.step(self.estimate, now, self.policy)
             if waits := self._factory is not None and self._factory[0] and now.phase != "dead":
                 supervisor.await_motors()
                 self.limiter.cut()  # nothing that was sent has acted, so it starts from the measured pose

@@ -92,7 +92,10 @@ class MotionGenerator:
         moved_s = state.move_ticks * self._policy.period_s
         state.move_ticks += 1
         if state.phase in GAIT_IN:
-            state.velocity_reached = ramp_velocity(self._ports.intent, state.velocity, self._max_velocity_step)
+            velocity = state.velocity
+            if state.lease_s:
+                velocity, state.speed_share = self._policy.within_reach(velocity)
+            state.velocity_reached = ramp_velocity(self._ports.intent, velocity, self._max_velocity_step)
             if state.recovering:  # with no ramp, which would hold back a clock that has a min_command
                 self._ports.intent.velocity_body = self._policy.in_place_velocity or 0
                 state.move_ticks += HURRY  # half a policy cannot catch a fall

@@ -78,7 +78,8 @@ class SupervisorState(Struct):
     plan_cut: bool = False  # the last one has not run to its end
     lender: str | None = None  # the gait that gave way to `kick`, and comes back once the robot stands
     step: Stepping | None = None
-    # The motion generator keeps these two.
+    # The motion generator keeps these three.
+    speed_share: float = 1.0  # of the last walk request, that the gait can walk
     move_ticks: int = 0  # since the policy or a held pose took over
     velocity_reached: bool = True
 

@@ -151,5 +151,6 @@ class Publisher:
             channels=self.channels,
             feet=[*self.setup.robot.feet],
             unfinished=status.unfinished,
+            speed_share=status.speed_share,
             step=status.step,
         )

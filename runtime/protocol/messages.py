@@ -103,6 +103,7 @@ class Status(Struct, frozen=True):
     resumes: str | None = None  # while a skill runs: the gait that it took over from
     unfinished: str | None = None  # the last skill, while it runs and if it was cut short
     step: Stepping | None = None  # if the robot has a chain
+    speed_share: float = 1.0  # below 1, the last walk asked for more than the gait can do, and was scaled as a whole
 
     @property
     def label(self) -> str:

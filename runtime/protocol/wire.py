@@ -95,6 +95,8 @@ class DaemonStatus(Struct):
     unfinished: str | None = None  # the last skill, while it runs and if it was cut short
     step: Stepping | None = None
 
+    speed_share: float = 1.0  # of the last walk request, that the gait can walk
+
 
 class Reply(Struct):
     version: int

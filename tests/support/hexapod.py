@@ -31,6 +31,13 @@ def write_policy(folder, graph, **adaptation):
     return folder / "net.toml"
 
 
+def with_sensor(folder, tables=""):
+    """The shipped hexapod's file, with a range sensor on a mast."""
+    mast = "[range]\nposition_m = [0.14, 0, 0.22]\nmount_rpy_rad = [0, 0.5236, 0]\n"
+    (path := folder / "ranging-robot.toml").write_text(f'version = 1\nbase = "hexapod"\n{mast}{tables}')
+    return path
+
+
 def half_size_hexapod(folder):
     """Half the lengths, an eighth of the masses, and a sixteenth of the torques."""
 

@@ -58,10 +58,22 @@ def test_a_body_that_leans_far_forward_neither_creeps_nor_drifts_out_of_a_curve(
     assert mean_velocity(sim, velocity) == pytest.approx(velocity, rel=0.06, abs=0.002)
 
 
-def test_the_trim_is_not_wound_up_by_a_plank_that_holds_the_robot_back():
-    sim = risen(terrain="planks:9")
-    sim.walk((0.08, 0, 0), 14)
-    assert abs(sim.controller.policy.cpg.records["speed"]["trim_m_s"][0]) < 0.03
+def test_a_trim_that_an_obstacle_wound_up_is_soon_unlearned():
+    sim = risen()
+    sim.walk((0.08, 0, 0), 2)
+    sim.controller.policy.cpg.records["speed"]["trim_m_s"][0] = 0.025
+    sim.walk((0.08, 0, 0), 6)
+    assert mean_velocity(sim, (0.08, 0, 0))[0] == pytest.approx(0.08, rel=0.05)
+
+
+@pytest.mark.parametrize("policy", ["static", "onboard"])
+def test_a_combination_beyond_reach_is_scaled_as_a_whole_and_reported(policy):
+    sim, asked = risen(policy), (-0.16, 0.16, 0.45)
+    sim.walk(asked, 6)
+    assert 0.3 < (share := sim.status.speed_share) < 0.5
+    assert mean_velocity(sim, asked) == pytest.approx(share * np.array(asked), rel=0.05 if policy == "static" else 0.15)
+    sim.walk((0.16, 0, 0), 0.1)
+    assert sim.status.speed_share == 1
 
 
 def test_a_network_leaves_a_very_slow_walk_alone():

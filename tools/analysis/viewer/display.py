@@ -55,7 +55,7 @@ class Display:
         gui.set_panel_label(f"{header.robot}, policy {Path(header.policy).name}")
         gui.main_panel.dock_right()
         gui.main_panel.set_width(PANEL_PX)
-        self._figure = Figure(server, model, chain)
+        self.figure = Figure(server, model, chain)
         gui.add_html(
             STYLE + html("<small>No model was found. Pass --model F to see the legs.</small>") * (model is None)
         )
@@ -78,10 +78,10 @@ class Display:
         joint, ago_s = self._header.joints.index(self._joint.value), signals.time_s - signals.time_s[-1]
         at_fault = named_joint(status.fault, self._header.joints)
         with self._server.atomic():
-            self._figure.show(
+            self.figure.show(
                 signals.quat_wxyz[-1], signals.pos_rad[-1], signals.position_m[-1], at_fault, status.airborne
             )
-            self._figure.show_ball(signals.ball_m[-1], signals.ball_seen_m[-1])
+            self.figure.show_ball(signals.ball_m[-1], signals.ball_seen_m[-1])
             self._banner.content = _banner(status, held_requests(signals.time_s, signals.requested)[-1], note)
             feet = strips("Feet on the ground", self._header.feet, ago_s, signals.contacts, (-WINDOW_S, 0), PANEL_PX)
             self._feet.content = html(feet + _motion(signals))

@@ -95,6 +95,11 @@ class Figure:
         if self._alert.visible:
             self._alert.position = origins[self._joint_bodies[at_fault]]
 
+    @property
+    def torso_qpos(self) -> Array:
+        """The position and the attitude at which it was last shown."""
+        return np.concatenate([self._frames[self._torso].position, self._data.xquat[self._torso]])
+
     def show_ball(self, true_m: Array, seen_m: Array) -> None:
         """After `show`. The ball is solid, and its last sighting is faint. Each is hidden if it is NaN."""
         yaw_rad = roll_pitch_yaw(self._data.xquat[self._torso])[2]

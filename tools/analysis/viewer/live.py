@@ -12,6 +12,7 @@ import viser
 
 from gaitd.analysis.signals import Signals, signals_of
 from gaitd.analysis.viewer.display import FRAME_S, WINDOW_S, Display
+from gaitd.analysis.viewer.ground import ground_of
 from gaitd.analysis.viewer.shapes import load_model
 from gaitd.analysis.viewer.web_server import DEFAULT_PORT, opened_in_browser, serving
 from gaitd.kernels.schema.errors import InputError, RunError
@@ -57,6 +58,7 @@ class Live:
         self._display = Display(
             self._server, self._header, load_model(setup.robot, self._model_path), setup.robot.chain
         )
+        self._ground, self._snapshot = ground_of(self._server, self._header, setup.robot), b""
         self._identity = _identity(state)
         self._window: Signals | None = None
         self._pending: list[Tick] = []
@@ -70,6 +72,7 @@ class Live:
             if _identity(state) != self._identity:
                 self._introduce(client, state)
             self._pending.append(tick := msgspec.msgpack.decode(state.record, type=Tick))
+            self._snapshot = tick.snapshot or self._snapshot
             if time.monotonic() < draw_at:
                 continue
             for block in blocks(self._header, self._pending, origin_s=0.0):
@@ -78,6 +81,8 @@ class Live:
             self._pending = []
             if self._window:
                 self._display.show(tick.status, self._window, f"live, tick {tick.index:,}")
+                if self._ground:
+                    self._ground.show(tick, self._snapshot, self._display.figure.torso_qpos)
             draw_at = time.monotonic() + (FRAME_S if self._server.get_clients() else RETRY_S)
 
 

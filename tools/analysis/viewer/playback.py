@@ -14,6 +14,7 @@ from gaitd.analysis.report.charts import LEFT, RIGHT, clock, timeline
 from gaitd.analysis.signals import Signals, signals_of
 from gaitd.analysis.timeline import Timeline
 from gaitd.analysis.viewer.display import FRAME_S, PANEL_PX, WINDOW_S, Display, html
+from gaitd.analysis.viewer.ground import ground_of
 from gaitd.analysis.viewer.shapes import load_model
 from gaitd.runtime.protocol.messages import Status, Tick
 from gaitd.runtime.recording.blocks import blocks, clock_s
@@ -42,11 +43,19 @@ class SeekableRecording:
 
     def at(self, time_s: float) -> tuple[int, Status, Signals]:
         """The latest tick by then, with the seconds before it."""
-        if not self._loaded_s[0] <= time_s <= self._loaded_s[1]:
-            self._load(time_s)
-        row = max(int(self._signals.time_s.searchsorted(time_s + 1e-6)) - 1, 0)
+        row = self._row_at(time_s)
         window = self._signals[: row + 1].between(self._signals.time_s[row] - WINDOW_S, math.inf)
         return self._ticks[row].index, self._ticks[row].status, window
+
+    def tick_at(self, time_s: float) -> tuple[Tick, bytes]:
+        """The same tick, and the last snapshot by then, if there is one."""
+        row = self._row_at(time_s)
+        return self._ticks[row], next(filter(None, reversed(self._snapshots[: row + 1])), b"")
+
+    def _row_at(self, time_s: float) -> int:
+        if not self._loaded_s[0] <= time_s <= self._loaded_s[1]:
+            self._load(time_s)
+        return max(int(self._signals.time_s.searchsorted(time_s + 1e-6)) - 1, 0)
 
     def _indexing(self) -> Iterator[Tick | Gap]:
         for chunk in self._recording.chunks():
@@ -62,7 +71,9 @@ class SeekableRecording:
         first = max(bisect.bisect(self._clocks_s, origin_s + self._loaded_s[0] - WINDOW_S) - 1, 0)
         last = max(bisect.bisect(self._clocks_s, origin_s + self._loaded_s[1]), first + 1)
         chunks = itertools.islice(self._recording.chunks(self._offsets[first]), min(last - first + 1, MAX_CHUNKS))
-        loaded = list(blocks(self._recording.header, (event for chunk in chunks for event in chunk.events), origin_s))
+        events = [event for chunk in chunks for event in chunk.events]
+        self._snapshots = [event.snapshot for event in events if isinstance(event, Tick)]  # which blocks drop
+        loaded = list(blocks(self._recording.header, events, origin_s))
         self._ticks = [tick for block in loaded for tick in block.ticks]
         self._signals = sum(map(signals_of, loaded[1:]), signals_of(loaded[0]))
 
@@ -78,6 +89,7 @@ class Playback:
         self._playing = False
         robot = recording.setup.robot
         self._display = Display(server, recording.header, load_model(robot, model_path, recording.model), robot.chain)
+        self._ground = ground_of(server, recording.header, robot)
         with self._display.controls:
             self._bar = gui.add_html("")
             self._scrubber = gui.add_slider("Time, s", 0.0, round(self._end_s, 4), self._period_s, self._time_s)
@@ -108,6 +120,8 @@ class Playback:
     def _draw(self, time_s: float) -> None:
         index, status, signals = self._seekable.at(time_s)
         self._display.show(status, signals, f"{clock(time_s)}, tick {index:,}")
+        if self._ground:
+            self._ground.show(*self._seekable.tick_at(time_s), self._display.figure.torso_qpos)
         spans = self._seekable.timeline.spans
         if spans[max(bisect.bisect(spans, time_s + 1e-6, key=lambda span: span.start_s) - 1, 0)].label == "gap":
             self._display.say("Gap", "These ticks were not recorded.")

@@ -124,6 +124,7 @@ def _outcome(status: DaemonStatus | None, error: str | None = None) -> Outcome:
     rows = {
         status.robot: mode_label(status.mode, status.transition, status.airborne) + ", penalized" * status.penalized,
         "fault": status.fault and f"{status.fault} (needs `gaitd ctl reset`)",
+        "last walk": f"beyond reach, so scaled to {status.speed_share:.0%}" if status.speed_share < 1 else None,
         "policy": status.policy + (f" ({status.skill})" if status.skill else ""),
         "set": ", ".join(status.policies) if len(status.policies) > 1 else None,
         "steps": status.step and _stepping(status.step),

@@ -43,7 +43,7 @@ def configure(parser: ArgumentParser) -> None:
         "--terrain",
         metavar="T",
         default="scene",
-        help="scene (the model's own, and the default), flat, planks, ramps, stairs or debris; planks:7 is 7 cm",
+        help="scene (the model's own, and the default), flat, planks, ramps, stairs, debris or ledge; planks:7 is 7 cm",
     )
     parser.add_argument("--seed", metavar="N", type=seed, default=0, help="of the terrain and the sensors' noise")
     parser.add_argument(
@@ -78,10 +78,11 @@ def run(args: Namespace) -> Outcome:
         "modes": sim.modes,
         "velocity": velocity,
         "distance_m": distance_m,
+        "speed_share": round(share := sim.status.speed_share, 3),
     }
     lines = [
         f"{setup.robot.name}, policy {setup.bundles[sim.status.active].name}: {' > '.join(sim.modes)}",
-        f"asked for  {_show(wanted)}",
+        f"asked for  {_show(wanted)}" + f", which is beyond reach, so scaled to {share:.0%}" * (share < 1),
         f"walked at  {_show(velocity)}",
         f"{'FELL' if fell else 'stayed up'}, {distance_m:.2f} m from the start after {sim.time_s:.1f} s",
     ]

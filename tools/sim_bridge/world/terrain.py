@@ -17,6 +17,7 @@ PLANK_FACES_M = (0.75, 1.75, 2.75)
 PLANK_DEPTH_M = 0.15
 JITTER_M = 0.15  # either way, of every obstacle's place
 HALF_WIDTH_M = 2.0
+LEDGE_RAD, LEDGE_TOP_M = math.radians(10), 1.2
 WOOD = (0.76, 0.58, 0.36, 1.0)
 STONE = (0.55, 0.56, 0.58, 1.0)
 
@@ -53,6 +54,15 @@ def _ramps(slope_deg: float, random: np.random.Generator) -> list[Box]:
     return [_slab(foot_m + run_m, top_m, rise_m), *slopes]
 
 
+def _ledge(height_cm: float, random: np.random.Generator) -> list[Box]:
+    """Up a ramp, along a level top, and sheer down."""
+    foot_m, rise_m, half_m = 0.75 + random.uniform(-JITTER_M, JITTER_M), height_cm / 100, 0.05
+    run_m, (sine, cosine) = rise_m / math.tan(LEDGE_RAD), (math.sin(LEDGE_RAD), math.cos(LEDGE_RAD))
+    centre_m = (foot_m + run_m / 2 + half_m * sine, 0.0, rise_m / 2 - half_m * cosine)
+    ramp = Box(centre_m, (run_m / cosine / 2, HALF_WIDTH_M, half_m), pitch_rad=-LEDGE_RAD)
+    return [_slab(foot_m + run_m, LEDGE_TOP_M, rise_m), ramp]
+
+
 def _stairs(riser_cm: float, random: np.random.Generator) -> list[Box]:
     """Three steps up, a landing, and three down."""
     face_m, tread_m, length_m = 0.75 + random.uniform(-JITTER_M, JITTER_M), 0.35, 2.1
@@ -83,6 +93,7 @@ KINDS = {
     "ramps": Kind(_ramps, 10, 45, "degrees"),
     "stairs": Kind(_stairs, 5, 30, "centimetres"),
     "debris": Kind(_debris, 6, 30, "centimetres"),
+    "ledge": Kind(_ledge, 25, 100, "centimetres"),
 }
 
 
