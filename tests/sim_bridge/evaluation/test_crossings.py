@@ -4,7 +4,7 @@ import pytest
 
 from gaitd.cli.main import main
 from gaitd.sim_bridge.evaluation import baselines
-from gaitd.sim_bridge.hexapod.courses import Course
+from gaitd.sim_bridge.hexapod.routes import Course
 from gaitd.sim_bridge.hexapod.rule import static_settings
 from tests.support.hexapod import ROBOT
 
@@ -22,7 +22,14 @@ def test_a_low_static_step_sticks_at_the_first_plank_and_a_high_one_pays_on_ever
     low, high = (evaluate(f"--policy static --step-height {height_cm} --planks 7") for height_cm in (5, 9))
     assert low["finish_rate"] == 0 and -75 < low["paper_reward"] < -30
     assert high["finish_rate"] == 1 and high["height_cost"] == pytest.approx(4 * high["steps"])
+    assert low["strikes"] >= 6 and high["strikes"] < 3 * low["strikes"]
     assert high["paper_reward"] == pytest.approx(450 - high["height_cost"])
+
+
+def test_low_planks_are_seldom_struck_by_high_steps_and_a_slant_lengthens_the_way(evaluate):
+    words = "--policy static --step-height 9 --planks 1 --speed 0.16 --geared"
+    straight, slanting = evaluate(words), evaluate(f"{words} --approach 30")
+    assert straight["strikes"] <= 3 and slanting["steps"] / straight["steps"] == pytest.approx(1.155, abs=0.05)
 
 
 def test_unreachable_targets_are_counted_before_clamping(evaluate):
@@ -51,6 +58,8 @@ def test_tuning_picks_the_cheapest_setting_that_finishes(monkeypatch):
         ("--planks 0.07", "centimetres"),
         ("--planks -5", "centimetres"),
         ("--planks 5 --terrain ramps", "Leave one out"),
+        ("--speed 8", "m/s"),
+        ("--sensor silent", "no range sensor"),
         ("--tune", "--policy static"),
         ("--policy static --step-height 0.05", "centimetres"),
         ("--policy t1", "hexapod"),

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from gaitd.sim_bridge.hexapod.courses import Course, Courses
+from gaitd.sim_bridge.hexapod.courses import Courses
+from gaitd.sim_bridge.hexapod.routes import Course
 from gaitd.sim_bridge.hexapod.rule import RuleSettings, StallRule, static_settings
 from gaitd.sim_bridge.hexapod.scoring import End, Score
 from gaitd.sim_bridge.training.q_learning.presets import DEFAULT

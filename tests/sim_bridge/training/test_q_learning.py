@@ -10,9 +10,11 @@ from msgspec.structs import replace
 
 from gaitd.cli.main import main
 from gaitd.kernels.control.state import Gait
+from gaitd.kernels.hexapod.gait_senses import FEATURES
 from gaitd.kernels.schema.errors import InputError, RunError
 from gaitd.sim_bridge.hexapod.curriculum import WINDOW, Curriculum
 from gaitd.sim_bridge.training.q_learning import q_trainer
+from gaitd.sim_bridge.training.q_learning.networks import columns_of
 from gaitd.sim_bridge.training.q_learning.presets import DEFAULT, PAPER
 from gaitd.sim_bridge.training.q_learning.q_learner import QLearner, blended_returns
 from gaitd.sim_bridge.training.q_learning.replay_buffer import Replay, decision_dtype
@@ -48,7 +50,7 @@ def test_the_learner_solves_a_task_that_needs_memory():
     torch.set_num_threads(1)
     random, learner = np.random.default_rng(0), QLearner(dataclasses.replace(DEFAULT, burn_in=0, target_rate=0.2))
     for _ in range(150):
-        rows, cue = np.zeros((4, 32), decision_dtype(35, 64)), random.integers(2, size=32)
+        rows, cue = np.zeros((4, 32), decision_dtype(learner.network.n_features, 64)), random.integers(2, size=32)
         rows["observation"][0, :, :8], rows["observation"][2, :, 9] = 2 * cue[:, None] - 1, 1
         rows["action"], rows["explored"], rows["hints"] = random.integers(9, size=(4, 32)), True, np.nan
         rows["reward"][2], rows["terminal"][2], rows["last"][3] = rows["action"][2] == 8 * cue, True, True
@@ -79,7 +81,10 @@ def test_the_curriculum_advances_on_success_and_keeps_old_levels():
         curriculum.record(curriculum.plain_course(random), True)
     courses = [curriculum.mixed_course(random) for _ in range(300)]
     assert {"planks:5", "planks:7", "planks:9"} < {course.terrain for course in courses}
-    assert {course.terrain.split(":")[0] for course in courses} == {"planks", "ramps", "stairs", "debris"}
+    assert {course.terrain.split(":")[0] for course in courses} == {"planks", "ramps", "stairs", "debris", "flat"}
+    speeds_m_s, _, turns_rad_s, approaches_rad = np.transpose([course[5:9] for course in courses])
+    assert (speeds_m_s.min(), speeds_m_s.max(), approaches_rad.max()) == pytest.approx((0.04, 0.16, np.radians(30)))
+    assert turns_rad_s.any() and {course.servos for course in courses} == {False, True}
     assert min(course.seed for course in courses) >= 2**32
 
 
@@ -127,7 +132,7 @@ def test_a_hexapod_of_half_the_size_trains_and_crosses_planks_of_half_the_height
         assert json.loads(capsys.readouterr().out)["finish_rate"] == 1
 
 
-@pytest.mark.parametrize("name", ["policy", "tracked"])
+@pytest.mark.parametrize("name", ["policy", "tracked", "ranging"])
 def test_an_exported_policy_scores_actions_as_torch_does_over_a_walk(tmp_path, name):
     run = small_run(tmp_path, steps=20)
     run.run.updates = 1
@@ -135,11 +140,11 @@ def test_an_exported_policy_scores_actions_as_torch_does_over_a_walk(tmp_path, n
     policy, ports = load_policy(tmp_path / f"{name}.toml", ROBOT.anatomy)
     assert policy.needs_to_walk == ({"position"} if name == "tracked" else set())
     ports.intent.gait, ports.intent.velocity_body = Gait.WALK, (0.08, 0, 0)
-    state, observation = np.zeros((1, 2, 64), np.float32), np.zeros((1, 35), np.float32)
+    state, observation = np.zeros((1, 2, 64), np.float32), np.zeros((1, len(FEATURES["all"])), np.float32)
     for _ in range(20):
         for _ in range(DEFAULT.adaptation.action_repeat):
             policy.step()
-        observation[0, : len(policy.observation)] = policy.observation
+        observation[0, columns_of(DEFAULT.exports[name])] = policy.observation
         assert policy.output == pytest.approx(run.learner.values(observation, state)[0], abs=1e-5)
 
 

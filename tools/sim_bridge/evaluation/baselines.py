@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from gaitd.kernels.schema.hexapod_body import AdaptationSettings
 from gaitd.runtime.robot import Robot
 from gaitd.runtime.setup import Setup, load_setup
-from gaitd.sim_bridge.hexapod.courses import Course, Courses
+from gaitd.sim_bridge.hexapod.courses import Courses
 from gaitd.sim_bridge.hexapod.curriculum import FIRST_TRAINING_SEED
+from gaitd.sim_bridge.hexapod.routes import Course
 from gaitd.sim_bridge.hexapod.rule import RuleSettings, StallRule, static_settings
 from gaitd.sim_bridge.hexapod.scoring import NOMINAL_HEIGHT_CM, End, Floats
 from gaitd.sim_bridge.hexapod.sizing import scaled_settings, size_of
@@ -39,7 +40,8 @@ TUNED: dict[tuple[Baseline, str], RuleSettings] = {
 
 
 def static_setup(robot: Robot) -> Setup:
-    """The static gait at this robot's size, for a baseline to steer."""
+    """The static gait at this robot's size, for a baseline to steer. A range sensor would stop it at the planks."""
+    robot = replace(robot, range=None)
     setup, gait = load_setup(robot, "static"), scaled_settings(AdaptationSettings(), size_of(robot))[0]
     return replace(setup, bundle=replace(setup.bundle, manifest=replace(setup.bundle.manifest, gait=gait)))
 
@@ -90,6 +92,7 @@ def _try(courses: Courses, course: Course, candidates: Sequence[RuleSettings], e
     waiting = list(itertools.product(range(len(candidates)), range(episodes)))
     finishes, costs = np.zeros((2, len(candidates)))
     rule, owner = StallRule(courses.count, 1, courses.size), np.full(courses.count, -1)
+    rule.speed_m_s[:] = course.speed_m_s
     while waiting or (owner >= 0).any():
         if len(free := np.flatnonzero(owner < 0)[: len(waiting)]):
             trials = [waiting.pop() for _ in free]

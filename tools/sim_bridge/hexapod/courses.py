@@ -3,52 +3,37 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
+import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gaitd.kernels.control.state import Gait, Intent, JointCommand, RobotState
 from gaitd.kernels.hexapod.adaptation import Adapter
 from gaitd.kernels.schema.hexapod_body import AdaptationSettings
-from gaitd.policies.hexapod.hexapod_policy import PERIOD_S, build_cpg
+from gaitd.kernels.schema.range_sensor import SCAN, SCAN_CHANNEL
+from gaitd.policies.hexapod.hexapod_policy import PERIOD_S, Reach, build_cpg
 from gaitd.policies.policy import Ports
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.batch.ground import with_movable_ground
-from gaitd.sim_bridge.batch.randomisation import Randomisation
 from gaitd.sim_bridge.batch.simulator import BatchSim, Rows
-from gaitd.sim_bridge.hexapod.scoring import SPEED_M_S, End, Floats, Score, shaped_reward
-from gaitd.sim_bridge.hexapod.sizing import scaled_settings, size_of
+from gaitd.sim_bridge.chains import with_chain
+from gaitd.sim_bridge.hexapod.routes import Course, Routes, start_of
+from gaitd.sim_bridge.hexapod.scoring import SIGHTED_OBSTACLE_CM, End, Floats, Score, shaped_reward, sighted_cost
+from gaitd.sim_bridge.hexapod.sizing import scaled_settings, sensor_of, size_of
+from gaitd.sim_bridge.hexapod.strikes import Strikes, add_leg_sensors, sensed_faces
+from gaitd.sim_bridge.hexapod.surveys import Surveys
 from gaitd.sim_bridge.world.scene import build_spec
-from gaitd.sim_bridge.world.terrain import draw_boxes, draw_start, parse_terrain
+from gaitd.sim_bridge.world.servo_errors import LOAD_SCALE_ERROR, ServoErrors
+from gaitd.sim_bridge.world.terrain import MAX_BOXES, draw_boxes
 from gaitd.sim_bridge.world.world import World
-
-VARIED = Randomisation(delay_s=(0, PERIOD_S), friction=(0.5, 1.3), kp=(0.75, 1.4), noise=(0, 1.5))
-
-
-class Course(NamedTuple):
-    terrain: str = "flat"
-    seed: int = 0  # of the layout and the start
-    friction: float | None = None  # None keeps the model's
-    noise: float = 0.0  # 1 is typical of real sensors
-    varied: bool = False  # in place of those two, the robot is drawn from VARIED
-    speed_m_s: float = SPEED_M_S  # at full size
-
-    @property
-    def randomisation(self) -> Randomisation:
-        friction = None if self.friction is None else (self.friction, self.friction)
-        return VARIED if self.varied else Randomisation(friction=friction, noise=(self.noise, self.noise))
-
-    @property
-    def obstacle_cm(self) -> float:
-        kind, size = parse_terrain(self.terrain)
-        return 6.0 if kind == "ramps" else size
 
 
 class Courses:
     """`begin` every row, then `step` with one action for each. A row that has ended waits for `begin`.
 
-    `adaptation`, `obstacle_cm` and the score are at full size.
+    `adaptation`, `obstacle_cm` and the score are at full size. Clear `sighted` to silence a robot's range sensor.
+    A course keeps only its first `boxes`, and each that there is room for slows the physics by 1%.
     """
 
     def __init__(
@@ -59,63 +44,94 @@ class Courses:
         model_path: Path | None = None,
         threads: int = 1,
         seed: int = 0,
+        boxes: int = MAX_BOXES,
     ) -> None:
+        robot = with_chain(robot, model_path)
         self.count, self.repeat, self.size = count, adaptation.action_repeat, size_of(robot)
-        gait, adaptation = scaled_settings(adaptation, self.size)
-        self.state, self._intent = RobotState(len(robot.joints), count), Intent(count)
-        ports = Ports(self.state, self._intent, JointCommand(len(robot.joints), count))
-        _, self.cpg = build_cpg(robot.anatomy, gait, ports)
-        self._adapter = Adapter(self.cpg, adaptation)
+        self.gait, self.adaptation = scaled_settings(adaptation, self.size, robot)
+        self.state, self._intent = RobotState(len(robot.joints), count, {SCAN: SCAN_CHANNEL}), Intent(count)
+        self._command = JointCommand(len(robot.joints), count)
+        ports = Ports(self.state, self._intent, self._command)
+        legs, self.cpg = build_cpg(robot.anatomy, self.gait, ports)
+        spec = build_spec(robot, model_path)
+        add_leg_sensors(spec, robot)
+        if not any(joint.kd for joint in robot.joints.values()):  # it then gives the same motion, for a seventh less
+            spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
+        self.sim = BatchSim(robot, with_movable_ground(spec, boxes), ports, PERIOD_S, seed, threads)
+        self._normals = self.sim.batch.bind("sensordata")
+        self._surveys = None
+        if adaptation.senses_range:
+            self._surveys = Surveys(robot, sensor_of(robot, self.size), self.sim, self.state, seed)
+        self._adapter = Adapter(self.cpg, self.adaptation, ground=self._surveys.ground if self._surveys else None)
         self._intent.gait = Gait.WALK
         self.observation = self._adapter.observation
-        self.sim = BatchSim(robot, with_movable_ground(build_spec(robot, model_path)), ports, PERIOD_S, seed, threads)
-        self.score = Score(count, size=self.size)
+        self.score, self.strikes, self._routes = Score(count, size=self.size), Strikes(count), Routes(count, self.size)
         self.score.end[:] = End.STOPPED  # until they begin
-        self.courses = [Course()] * count
-        self.obstacle_cm, self.distance_m, self._start_m, self._speed_m_s = np.zeros((4, count))
-        self._upright = math.cos(robot.safety.max_tilt_rad)
+        self.courses, self.distance_m = [Course()] * count, self._routes.distance_m
+        self.obstacle_cm, self.sighted, self._geared = np.zeros(count), np.zeros(count, bool), np.zeros(count, bool)
+        self._servos, self._random = ServoErrors(robot, seed, count), np.random.default_rng([seed, 6])
+        self._reach, self._upright = Reach(legs, self.cpg), math.cos(robot.safety.max_tilt_rad)
         self._standing = _settled(World(robot, model_path))
-        self._speed_step_m_s = robot.motion.acceleration[0] * PERIOD_S  # as the supervisor ramps it
+        self._rise_rad = [joint.rise_rad for joint in robot.joints.values()]
+        self._ramp = np.multiply(robot.motion.acceleration, PERIOD_S)  # as the supervisor has it
 
     def begin(self, rows: Rows, courses: Sequence[Course]) -> None:
         """Stand these robots at the start of new courses, and fill in their first observations."""
-        for part in (self.cpg, self._adapter, self.score):
+        for part in (self.cpg, self._adapter, self.strikes):
             part.reset(rows)
+        if self._surveys:
+            self._surveys.reset(rows)
         for row, course in zip(rows, courses, strict=True):
-            self._start_m[row], heading_rad, self.cpg.start_phase[row] = draw_start(course.seed)
+            x_m, y_m, heading_rad, self.cpg.start_phase[row] = start_of(course)
             quat = (math.cos(heading_rad / 2), 0, 0, math.sin(heading_rad / 2))
-            torso = np.array([self._start_m[row], *self._standing.position_m[1:], *quat])
+            torso = np.array([x_m, y_m, self._standing.position_m[2], *quat])
             self.sim.ground.lay(row, draw_boxes(course.terrain, course.seed))
             self.sim.reset(np.array([row]), course.randomisation, torso, self._standing.joint_pos_rad)
-            self.courses[row] = course
+            self.courses[row], self._geared[row] = course, course.servos
+            self.sighted[row] = self._surveys is not None and course.sensor == "working"
+            self._servos.draw(1 + LOAD_SCALE_ERROR * self._random.uniform(-1.15, 1.15) if course.servos else None, row)
             self.obstacle_cm[row] = course.obstacle_cm / (1 if course.terrain.startswith("ramps") else self.size)
-            self._speed_m_s[row] = course.speed_m_s * self.size
-            self._intent.velocity_body[row, 0] = min(self._speed_step_m_s, self._speed_m_s[row])
-        self._measure()
+            self.score.reset(row, course.length_m, course.speed_m_s)
+            self._routes.begin(row, course, torso)
+            velocity = self._routes.velocity[row]
+            velocity *= self._reach.share(*velocity)
+            self._intent.velocity_body[row] = velocity.clip(-self._ramp, self._ramp)
+        self.sim.batch.bind("ctrl")[rows] = self._rise_rad  # or the first loads would be those of targets at zero
+        self.sim.place(rows)
+        self._sense()
         for row in rows:
             self._adapter.sense(row)
 
     def step(self, actions: ArrayLike) -> tuple[Floats, Floats]:
         """Hold each action for `repeat` ticks. Returns the paper's reward and the shaped one."""
-        score, speed_m_s = self.score, self._intent.velocity_body[:, 0]
-        before = score.paper_reward, score.best_m.copy(), score.height_cost.copy(), score.steps.copy()
+        score, routes, velocity = self.score, self._routes, self._intent.velocity_body
+        totals = score.best_m, score.height_cost, score.steps, self.strikes.total
+        paper_reward, before = score.paper_reward, np.array(totals)
         self._adapter.values[:] = np.arange(9) == np.reshape(actions, (-1, 1))
         for _ in range(self.repeat):
             self._adapter.act()
+            if self._geared.any():
+                self._command.data[:] = self._servos.slackened(self._command, self.sim.joint_pos_rad).data
             self.sim.step(np.flatnonzero(score.end == 0))
-            self._measure()
-            np.minimum(speed_m_s + self._speed_step_m_s, self._speed_m_s, out=speed_m_s)
+            self._sense()
+            if self._surveys:
+                self._surveys.step(self.sighted)
+            routes.advance(self.sim.torso_qpos, self.state.heading_world_rad)
+            self.strikes.add(self.cpg, sensed_faces(self._normals))
+            np.clip(routes.velocity, velocity - self._ramp, velocity + self._ramp, out=velocity)
             self._adapter.sense()
             score.add(self.distance_m, self.cpg.height_m, self.sim.uprightness < self._upright)
-        progress_m, cost, steps = score.best_m - before[1], score.height_cost - before[2], score.steps - before[3]
-        stuck, asked_m_s = score.end == End.STUCK, self._speed_m_s / self.size
-        return score.paper_reward - before[0], shaped_reward(
-            progress_m, cost, steps, stuck, self.obstacle_cm, asked_m_s
-        )
+        progress_m, cost, steps, strikes = np.array(totals) - before
+        stuck, pace_m_s = score.end == End.STUCK, routes.pace_m_s / self.size
+        priced_cm = np.maximum(self.obstacle_cm, SIGHTED_OBSTACLE_CM * (self.sighted & (self.obstacle_cm > 0)))
+        reward = shaped_reward(progress_m, cost, steps, stuck, priced_cm, pace_m_s)
+        reward -= self.sighted * sighted_cost(progress_m, steps, stuck, strikes, pace_m_s)
+        return score.paper_reward - paper_reward, reward
 
-    def _measure(self) -> None:
+    def _sense(self) -> None:
         self.sim.sense(tracked=True)
-        np.subtract(self.sim.torso_qpos[:, 0], self._start_m, out=self.distance_m)
+        if self._geared.any():
+            self._servos.spoil(self.state)
 
 
 def _settled(world: World) -> World:

@@ -4,15 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gaitd.sim_bridge.hexapod.courses import Course
+from gaitd.sim_bridge.hexapod.routes import MAX_HEADING_RAD, Course
 
-WINDOW = 40  # episodes on the top level
+WINDOW = 30  # plain episodes on the top level
 PASS_RATE = 0.7
 FIRST_TRAINING_SEED = 2**33  # above any that `gaitd eval` can be given, so that its layouts are unseen
-OTHER_TERRAIN_SHARE = 0.15
-BETWEEN_LEVELS_SHARE = 0.15
-VARIED_SHARE = 0.5
-OTHER_SPEED_SHARE = 0.15
+OTHER_TERRAIN_SHARE = 0.12
+BOXES = 6  # of a course. Only debris has more, and it is cut short
+DEBRIS_M = 2.0
+BETWEEN_LEVELS_SHARE = 0.2
+VARIED_SHARE = 0.55
+SERVO_SHARE = 0.7  # of those
+PLAIN_SHARE = 0.35  # of the courses with obstacles
+SLOWEST_M_S, FASTEST_M_S = 0.04, 0.16
+WEAVE_RAD_PER_M = (0.3, 1.5)
+# A network steers no walk that is more sideways than forward. Flat ground is soon learned, so its walks are short.
+FLAT_SHARE, FLAT_M, FLAT_TURN_RAD_S = 0.25, 1.0, 0.46
 
 
 class Curriculum:
@@ -40,16 +47,18 @@ class Curriculum:
                 [f"ramps:{1.8 * size / self._size:.1f}", f"stairs:{0.8 * size:.1f}", f"debris:{size:.1f}"]
             )
         elif draw < OTHER_TERRAIN_SHARE + BETWEEN_LEVELS_SHARE:
-            terrain = f"planks:{size_cm - random.uniform(0, self._size):.1f}"
+            terrain = f"planks:{size_cm - random.uniform(0, 2 * self._size):.1f}"
         course = self.plain_course(random)._replace(terrain=str(terrain))
+        if terrain.startswith("debris"):
+            course = course._replace(length_m=DEBRIS_M)
         if random.random() < VARIED_SHARE:
-            course = course._replace(varied=True)
-            if random.random() < OTHER_SPEED_SHARE:
-                course = course._replace(speed_m_s=random.uniform(0.04, 0.16))
-        return course
+            course = course._replace(varied=True, servos=random.random() < SERVO_SHARE)
+        if random.random() < FLAT_SHARE:
+            return _on_flat_ground(course, random)
+        return course if random.random() < PLAIN_SHARE else _off_square(course, random)
 
     def record(self, course: Course, finished: bool) -> None:
-        if course.terrain != f"planks:{self.top_cm:g}":
+        if course.terrain != f"planks:{self.top_cm:g}" or not course.is_plain:
             return
         self.recent = [*self.recent, finished][-WINDOW:]
         if len(self.recent) == WINDOW and np.mean(self.recent) >= PASS_RATE:
@@ -58,3 +67,22 @@ class Curriculum:
     def advance(self) -> None:
         if self.level < len(self.levels_cm) - 1:
             self.level, self.recent, self.level_steps = self.level + 1, [], 0
+
+
+def _on_flat_ground(course: Course, random: np.random.Generator) -> Course:
+    speed_m_s = random.uniform(SLOWEST_M_S, FASTEST_M_S)
+    left_m_s, turn_rad_s = random.uniform(-1, 1, 2) * (speed_m_s, FLAT_TURN_RAD_S) * (random.random(2) < 0.7)
+    return course._replace(
+        terrain="flat", speed_m_s=speed_m_s, left_m_s=left_m_s, turn_rad_s=turn_rad_s, length_m=FLAT_M
+    )
+
+
+def _off_square(course: Course, random: np.random.Generator) -> Course:
+    """Both ends of each range are scored, so they are common."""
+    fast, slanting = np.clip(random.uniform(-0.1, 1.1, 2), 0, 1) ** (0.8, 1)  # a slow walk takes more of the steps
+    if random.random() < 0.7:
+        course = course._replace(speed_m_s=SLOWEST_M_S + fast * (FASTEST_M_S - SLOWEST_M_S))
+    if random.random() < 0.35:
+        course = course._replace(turn_rad_s=course.speed_m_s * random.uniform(*WEAVE_RAD_PER_M))
+    wide = not course.terrain.startswith("debris")
+    return course._replace(approach_rad=slanting * MAX_HEADING_RAD * (wide and random.random() < 0.65))

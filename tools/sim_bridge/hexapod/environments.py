@@ -13,10 +13,10 @@ from gaitd.kernels.schema.files import convert, match_name
 from gaitd.kernels.schema.hexapod_body import AdaptationSettings, Sensing
 from gaitd.policies.hexapod.hexapod_policy import N_ACTIONS
 from gaitd.runtime.robot import load_robot
-from gaitd.sim_bridge.hexapod.courses import Course, Courses
+from gaitd.sim_bridge.hexapod.courses import Courses
 from gaitd.sim_bridge.hexapod.curriculum import FIRST_TRAINING_SEED
+from gaitd.sim_bridge.hexapod.routes import Course
 from gaitd.sim_bridge.hexapod.scoring import End, Floats
-from gaitd.sim_bridge.hexapod.sizing import scaled_settings
 from gaitd.sim_bridge.world.terrain import parse_terrain
 
 Observation = NDArray[np.float32]
@@ -49,7 +49,7 @@ class HexapodVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]]):
         self._shaped = match_name(reward, ("paper", "shaped"), "reward", "Hexapod-v0") == "shaped"
         self._course = Course(terrain, noise=noise, friction=friction)
         self._courses = Courses(load_robot(robot), self.adaptation, num_envs, threads=threads)
-        self.gait, self.adaptation = scaled_settings(self.adaptation, self._courses.size)  # for a manifest
+        self.gait, self.adaptation = self._courses.gait, self._courses.adaptation  # for a manifest
         self.num_envs = num_envs
         shape = self._courses.observation.shape[1:]
         self.single_observation_space = spaces.Box(-OBSERVATION_BOUND, OBSERVATION_BOUND, shape, np.float32)
@@ -89,6 +89,7 @@ class HexapodVectorEnv(VectorEnv[Observation, NDArray[np.int64], NDArray[Any]]):
             "finished": score.end == End.FINISHED,
             "distance_m": score.best_m * self._courses.size,
             "height_cost": score.height_cost.copy(),
+            "strikes": self._courses.strikes.total.copy(),
             "invalid_ik": self._courses.cpg.unreachable.copy(),
         }
 

@@ -29,17 +29,24 @@ class StallRule:
     def __init__(self, count: int, repeat: int, size: float = 1.0) -> None:
         self.settings = np.zeros((count, len(RuleSettings._fields)))
         self.memory = np.zeros((count, 2 + WINDOW_STEPS // repeat))
-        self._repeat, self._nominal_m = repeat, size * SPEED_M_S * PERIOD_S * WINDOW_STEPS
+        self.speed_m_s = np.full(count, SPEED_M_S)  # that it is asked for, at full size
+        self._repeat, self._size = repeat, size
 
-    def choose(self, height_cm: Floats, shift_cm: Floats, distance_m: ArrayLike) -> NDArray[np.int64]:
+    def choose(
+        self, height_cm: Floats, shift_cm: Floats, distance_m: ArrayLike, least_cm: ArrayLike = 0.0
+    ) -> NDArray[np.int64]:
+        """`least_cm` is a height to aim for even with no stall."""
         goal_height_cm, goal_shift_cm, hold_steps, stall_share, usual_cm = self.settings.T
         age_steps, raised_steps, past_m = self.memory[:, 0], self.memory[:, 1], self.memory[:, 2:]
-        slow = np.subtract(distance_m, past_m[:, 0]) < stall_share * self._nominal_m
+        slow = (
+            np.subtract(distance_m, past_m[:, 0]) < stall_share * self._size * self.speed_m_s * PERIOD_S * WINDOW_STEPS
+        )
         raised_steps[:] = np.where(slow & (age_steps >= WINDOW_STEPS), hold_steps, raised_steps - self._repeat)
         age_steps += self._repeat
         past_m[:, :-1] = past_m[:, 1:]
         past_m[:, -1] = distance_m
-        errors_cm = np.where(raised_steps > 0, goal_height_cm, usual_cm) - height_cm, goal_shift_cm - shift_cm
-        dh, dc = np.clip(np.rint(np.divide(errors_cm, 0.1 * self._repeat)), -1, 1).astype(np.int64)
+        wanted_cm = np.maximum(np.where(raised_steps > 0, goal_height_cm, usual_cm), least_cm)
+        errors_cm = wanted_cm - height_cm, goal_shift_cm - shift_cm
+        dh, dc = np.clip(np.rint(np.divide(errors_cm, 0.1 * self._size * self._repeat)), -1, 1).astype(np.int64)
         actions: NDArray[np.int64] = 3 * (dh + 1) + dc + 1
         return actions

@@ -26,25 +26,29 @@ class End(IntEnum):
     GAP = 4  # collected only: ticks were lost after this one
 
 
+def most_steps(speed_m_s: float, size: float) -> int:
+    """A walk that is asked to be slower than usual gets longer, in proportion."""
+    return round(MAX_STEPS / size * max(SPEED_M_S / speed_m_s, 1))
+
+
 class Score:
     """Running totals for a batch of episodes. A row that has ended stays as it is until `reset`.
 
     A robot of less than full `size` walks the same course, more slowly. Its lengths are counted as at full size.
     """
 
-    def __init__(
-        self, count: int = 1, course_m: float = COURSE_M, max_steps: float = MAX_STEPS, size: float = 1.0
-    ) -> None:
+    def __init__(self, count: int = 1, size: float = 1.0) -> None:
         self.steps = np.zeros(count, np.int64)
         self.best_m = np.zeros(count)
         self.height_cost = np.zeros(count)  # centimetres above nominal, summed over steps
         self.end = np.zeros(count, np.int64)
-        self._size, self._course_m, self.max_steps = size, course_m / size, round(max_steps / size)
+        self._size, self._course_m, self.max_steps = size, np.zeros(count), np.zeros(count, np.int64)
         self._past_best_m = np.full((STUCK_STEPS, count), -np.inf)
         self._slot = 0
         self.reset(slice(None))
 
-    def reset(self, rows: NDArray[np.intp] | slice) -> None:
+    def reset(self, rows: int | slice, course_m: float = COURSE_M, speed_m_s: float = SPEED_M_S) -> None:
+        self._course_m[rows], self.max_steps[rows] = course_m / self._size, most_steps(speed_m_s, self._size)
         for total in (self.steps, self.best_m, self.height_cost, self.end):
             total[rows] = 0
         self._past_best_m[:, rows] = -np.inf
@@ -81,6 +85,11 @@ DELAY_PRICE_PER_M = (0.0, 0.0, 0.0, 1.0, 5.0)  # of ground lost against the spee
 HIGHEST_PRICE_PER_STEP = 0.02
 PROGRESS_PER_M = 2.5
 STUCK_PENALTY = 9.0
+# A robot that sees the ground pays these too. Its height is priced as among tall obstacles, or scraping would pay.
+SIGHTED_OBSTACLE_CM = 8.0
+STRIKE_PRICE = 0.7
+SIGHTED_DELAY_PRICE_PER_M = 2.0
+SIGHTED_STUCK_PENALTY = 12.0  # more than those two come to within the discount's horizon, on the tallest planks
 
 
 def shaped_reward(
@@ -93,8 +102,22 @@ def shaped_reward(
 ) -> Floats:
     """The default preset's reward for some steps. Crossing an obstacle costs less than giving up."""
     most = np.multiply(steps, HIGHEST_PRICE_PER_STEP) + min(HEIGHT_PRICE) * height_cost
-    delay_m = np.multiply(steps, PERIOD_S) * speed_m_s - progress_m
+    delay_m = _delay_m(progress_m, steps, speed_m_s)
     cost = np.minimum(np.interp(obstacle_cm, OBSTACLE_CM, HEIGHT_PRICE) * height_cost, most)
     cost += np.interp(obstacle_cm, OBSTACLE_CM, DELAY_PRICE_PER_M) * delay_m + STUCK_PENALTY * stuck
     reward: Floats = PROGRESS_PER_M * progress_m - cost
     return reward
+
+
+def sighted_cost(
+    progress_m: Floats, steps: Floats, stuck: NDArray[np.bool_], strikes: Floats, speed_m_s: Floats
+) -> Floats:
+    delay_m = _delay_m(progress_m, steps, speed_m_s)
+    cost: Floats = STRIKE_PRICE * strikes + SIGHTED_DELAY_PRICE_PER_M * delay_m + SIGHTED_STUCK_PENALTY * stuck
+    return cost
+
+
+def _delay_m(progress_m: Floats, steps: ArrayLike, speed_m_s: Floats | float) -> Floats:
+    """A second's stall costs no more in a fast walk than at the usual speed, or giving up would pay there."""
+    delay_m: Floats = np.multiply(steps, PERIOD_S) * speed_m_s - progress_m
+    return delay_m * (SPEED_M_S / np.maximum(speed_m_s, SPEED_M_S))

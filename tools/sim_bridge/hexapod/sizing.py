@@ -5,11 +5,15 @@ from msgspec import structs
 from gaitd.kernels.control.state import Intent, JointCommand, RobotState
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.hexapod_body import AdaptationSettings, GaitSettings
+from gaitd.kernels.schema.range_sensor import RangeSensor
 from gaitd.policies.hexapod.hexapod_policy import build_cpg
 from gaitd.policies.policy import Ports
 from gaitd.runtime.robot import Robot
 
 HIGHEST_STEP_M = 0.11  # for the tallest planks
+SPEED_GAIN = 0.8
+MAST_M = (0.14, 0.0, 0.22)  # 40 cm above the ground, from where the beams meet it 83 cm ahead of the body's centre
+LOOKING_DOWN_RAD = (0.0, 0.5236, 0.0)
 SIZES = [percent / 100 for percent in range(100, 20, -5)]
 
 
@@ -26,10 +30,23 @@ def size_of(robot: Robot) -> float:
     )
 
 
-def scaled_settings(adaptation: AdaptationSettings, size: float) -> tuple[GaitSettings, AdaptationSettings]:
+def sensor_of(robot: Robot, size: float) -> RangeSensor:
+    """The robot's own, or else one on a mast."""
+    x_m, y_m, z_m = (round(size * length_m, 4) for length_m in MAST_M)
+    return robot.range or RangeSensor(position_m=(x_m, y_m, z_m), mount_rpy_rad=LOOKING_DOWN_RAD)
+
+
+def scaled_settings(
+    adaptation: AdaptationSettings, size: float, robot: Robot | None = None
+) -> tuple[GaitSettings, AdaptationSettings]:
+    """A gait holds its speed if its network senses range, since only then does a batch have odometry."""
+
     def scaled(*lengths_m: float) -> tuple[float, ...]:
         return tuple(round(size * length_m, 4) for length_m in lengths_m)
 
     height_m, length_m = scaled(GaitSettings().step_height_m, GaitSettings().step_length_m)
+    gait = GaitSettings(step_height_m=height_m, step_length_m=length_m, speed_gain=SPEED_GAIN * adaptation.senses_range)
     ranges = {key: scaled(*getattr(adaptation, key)) for key in ("step_height_range_m", "shift_range_m")}
-    return GaitSettings(step_height_m=height_m, step_length_m=length_m), structs.replace(adaptation, **ranges)
+    mass_kg = round(robot.chain.mass_kg, 2) if robot and robot.chain else adaptation.mass_kg * size**3
+    slowest_m_s = scaled(adaptation.min_speed_m_s)[0]
+    return gait, structs.replace(adaptation, min_speed_m_s=slowest_m_s, size=size, mass_kg=mass_kg, **ranges)

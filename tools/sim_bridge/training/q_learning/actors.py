@@ -6,20 +6,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gaitd.kernels.hexapod.gait_senses import FEATURES
+from gaitd.kernels.hexapod.gait_senses import FEATURES, RISE_M
 from gaitd.policies.hexapod.hexapod_policy import N_ACTIONS
-from gaitd.sim_bridge.hexapod.courses import Course, Courses
-from gaitd.sim_bridge.hexapod.curriculum import Curriculum
+from gaitd.sim_bridge.hexapod.courses import Courses
+from gaitd.sim_bridge.hexapod.curriculum import SLOWEST_M_S, Curriculum
+from gaitd.sim_bridge.hexapod.routes import Course
 from gaitd.sim_bridge.hexapod.rule import RuleSettings, StallRule
-from gaitd.sim_bridge.hexapod.scoring import NOMINAL_HEIGHT_CM, End, Floats
+from gaitd.sim_bridge.hexapod.scoring import NOMINAL_HEIGHT_CM, End, Floats, most_steps
 from gaitd.sim_bridge.training.q_learning.presets import PAPER_EXPLORATION_STEPS
 from gaitd.sim_bridge.training.q_learning.q_learner import QLearner
 from gaitd.sim_bridge.training.q_learning.replay_buffer import Rows, decision_dtype
 from gaitd.sim_bridge.world.terrain import PLANK_DEPTH_M, draw_boxes
 
 Indices = NDArray[np.intp]
-N_ONBOARD = len(FEATURES["onboard"])
-BLIND_SHARE = 0.5
+TRACKED = slice(len(FEATURES["onboard"]), len(FEATURES["tracked"]))
+# Each foot's rises from the middle of its stride to 8 cm ahead of that, for a teacher that looks.
+NEAR_RISES = [at for at, name in enumerate(FEATURES["all"]) if name.endswith(("rise_1", "rise_2", "rise_3"))]
+SIGHTED_SHARE, TRACKED_SHARE = 0.4, 0.1
+FAILING_SHARE = 0.1  # of the sighted robots, whose sensor falls silent on the way
 TEACHING_STEPS = 1_500_000  # on each new level
 EXPLORATION = (0.002, 0.12)  # the range of robots' chances to start a random action, at each decision
 LONGEST_RANDOM_HOLD = 5
@@ -41,7 +45,7 @@ class Actors(ABC):
         self.courses, self._learner, self._curriculum, self._random = courses, learner, curriculum, random
         n_hidden = learner.network.lstm.hidden_size
         dtype = decision_dtype(learner.network.n_features, n_hidden)
-        self._rows = np.zeros((courses.count, courses.score.max_steps // courses.repeat + 2), dtype)
+        self._rows = np.zeros((courses.count, most_steps(SLOWEST_M_S, courses.size) // courses.repeat + 2), dtype)
         self._now = np.zeros(courses.count, dtype)
         self._lengths = np.zeros(courses.count, np.intp)
         self._state = np.zeros((courses.count, 2, n_hidden), np.float32)
@@ -76,6 +80,8 @@ class Actors(ABC):
                 "invalid_ik": self.courses.cpg.unreachable[row],
                 "finished": score.end[row] == End.FINISHED,
                 "height_cost": score.height_cost[row],
+                "strikes": self.courses.strikes.total[row],
+                "sighted": self.courses.sighted[row],
             }
             rows = self._rows[row, : self._lengths[row] + 1].copy()
             episodes.append(Trial(rows, self.courses.courses[row], {key: float(figures[key]) for key in figures}))
@@ -131,7 +137,7 @@ class PaperActors(Actors):
 class GuidedActors(Actors):
     """Early episodes follow the stall rule. Random actions are held for a while, so that they get somewhere.
 
-    Half of the episodes hide the tracked features, so one network learns to walk both with and without them.
+    Each episode shows the range features, the tracked ones or neither, so one network learns to walk all three ways.
     """
 
     def __init__(
@@ -139,17 +145,26 @@ class GuidedActors(Actors):
     ) -> None:
         super().__init__(courses, learner, curriculum, random)
         self._rule = StallRule(courses.count, courses.repeat, courses.size)
-        self._taught, self._blind = np.zeros((2, courses.count), bool)
+        self._taught, self._tracked = np.zeros((2, courses.count), bool)
+        self._clearance_cm, self._silent_from = np.zeros((2, courses.count))
         self._epsilon = np.geomspace(*EXPLORATION, courses.count)
         self._random_action, self._random_left = np.zeros((2, courses.count), np.int64)
-        self._planks_m = np.zeros((courses.count, 3))
+        self._planks_m, self._steps = np.zeros((courses.count, 3)), 0
 
     def _draw(self, row: int) -> Course:
         random, course = self._random, self._curriculum.mixed_course(self._random)
-        self._blind[row] = random.random() < BLIND_SHARE
-        size = self.courses.size
-        is_new = course.obstacle_cm >= self._curriculum.top_cm - size
-        self._taught[row] = is_new and random.random() > self._curriculum.level_steps / TEACHING_STEPS
+        sighted, size = (draw := random.random()) < SIGHTED_SHARE, self.courses.size
+        course, self._tracked[row] = (
+            course._replace(sensor="working" if sighted else "silent"),
+            draw > 1 - TRACKED_SHARE,
+        )
+        self._clearance_cm[row] = random.uniform(0.5, 2.5)
+        self._silent_from[row] = random.integers(250) if sighted and random.random() < FAILING_SHARE else -1
+        self._rule.speed_m_s[row] = course.speed_m_s
+        is_new = course.obstacle_cm >= (size if sighted else self._curriculum.top_cm - size)
+        # The weights that a run starts from may never have seen the ground.
+        lessons = min(self._curriculum.level_steps, self._steps) if sighted else self._curriculum.level_steps
+        self._taught[row] = is_new and random.random() > lessons / TEACHING_STEPS
         height_cm = course.obstacle_cm / size + random.uniform(0, 2)
         shift_cm = random.uniform(0, 1) * np.clip(2 * (12.5 - height_cm), 0, 10)
         self._rule.settings[row] = RuleSettings(
@@ -167,9 +182,10 @@ class GuidedActors(Actors):
 
     def _observe(self) -> None:
         super()._observe()
-        self._now["observation"][self._blind, N_ONBOARD:] = 0
+        self._now["observation"][~self._tracked, TRACKED] = 0
+        self.courses.sighted &= self._lengths != self._silent_from
         # Guessing where the planks are teaches the memory much sooner than the reward alone would.
-        feet_m = self.courses.state.position_world_m[:, 0] - self.courses.cpg.shift_m
+        feet_m = self.courses.sim.torso_qpos[:, 0] - self.courses.cpg.shift_m
         apart_m = feet_m[:, None, None] + self.courses.size * HINT_OFFSETS_M[:, None] - self._planks_m[:, None]
         near = np.exp(-np.square(apart_m / PLANK_DEPTH_M)).sum(2)
         self._now["hints"][:, :-1] = near
@@ -178,8 +194,11 @@ class GuidedActors(Actors):
     def _explore(self) -> None:
         random, cpg, count = self._random, self.courses.cpg, self.courses.count
         actions = self._now["action"]
+        self._steps += count * self.courses.repeat
         if self._taught.any():
-            taught = self._rule.choose(100 * cpg.height_m, 100 * cpg.shift_m, self.courses.distance_m)
+            rise_cm = 100 * RISE_M * self._now["observation"][:, NEAR_RISES].max(axis=1)
+            least_cm = self.courses.size * (rise_cm + self._clearance_cm)
+            taught = self._rule.choose(100 * cpg.height_m, 100 * cpg.shift_m, self.courses.distance_m, least_cm)
             actions[self._taught] = taught[self._taught]
         starting = (self._random_left <= 0) & (random.random(count) < self._epsilon)
         self._random_action[starting] = random.integers(N_ACTIONS, size=count)[starting]

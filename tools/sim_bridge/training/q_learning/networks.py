@@ -1,5 +1,7 @@
 """The recurrent Q-networks. Each maps (time, batch, features) and an LSTM state to action values."""
 
+import copy
+
 import torch
 from torch import Tensor, nn
 
@@ -12,7 +14,13 @@ State = tuple[Tensor, Tensor]
 N_HINTS = 8
 
 
+def columns_of(sensing: str) -> list[int]:
+    """Where its features lie among the inputs of the network that is trained for it."""
+    return [FEATURES["paper" if sensing == "paper" else "all"].index(name) for name in FEATURES[sensing]]
+
+
 class QNetwork(nn.Module):
+    encoder: nn.Sequential
     lstm: nn.LSTM
     n_features: int
 
@@ -43,7 +51,7 @@ class DuellingNetwork(QNetwork):
 
     def __init__(self) -> None:
         super().__init__()
-        self.n_features = len(FEATURES["tracked"])
+        self.n_features = len(FEATURES["all"])
         self.encoder = nn.Sequential(nn.Linear(self.n_features, 128), nn.ReLU(), nn.Linear(128, 96), nn.ReLU())
         self.lstm = nn.LSTM(96, 64)
         with torch.no_grad():  # forget gates that start with memories of 2 to 40 decisions
@@ -66,16 +74,15 @@ class DuellingNetwork(QNetwork):
 
 
 class OneTick(nn.Module):
-    """What the daemon runs. Features that its sensing lacks are zero, as they were in training."""
+    """What the daemon runs. Features that its sensing lacks were zero in training, so their weights are left out."""
 
-    def __init__(self, network: QNetwork, n_features: int) -> None:
+    def __init__(self, network: QNetwork, sensing: Sensing) -> None:
         super().__init__()
-        self.network = network
-        self.missing = network.n_features - n_features
+        self.network = copy.deepcopy(network)
+        first = self.network.encoder[0]
+        first.weight = nn.Parameter(first.get_parameter("weight")[:, columns_of(sensing)])
 
     def forward(self, observation: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        if self.missing:
-            observation = torch.cat([observation, torch.zeros(1, self.missing)], 1)
         values, _, (hidden, cell) = self.network(observation[None], (hidden, cell))
         return values.reshape(1, N_ACTIONS), hidden, cell
 
@@ -83,4 +90,4 @@ class OneTick(nn.Module):
 def export_network(network: QNetwork, sensing: Sensing) -> bytes:
     n_features, state_shape = len(FEATURES[sensing]), (1, 1, network.lstm.hidden_size)
     inputs = {"observation": (1, n_features), "h_in": state_shape, "c_in": state_shape}
-    return export_onnx(OneTick(network, n_features), inputs, ["values", "h_out", "c_out"])
+    return export_onnx(OneTick(network, sensing), inputs, ["values", "h_out", "c_out"])

@@ -8,6 +8,7 @@ import numpy as np
 from gaitd.kernels.schema.errors import InputError
 from gaitd.sim_bridge.hexapod.episodes import Episode, find_episodes, load_episode
 from gaitd.sim_bridge.hexapod.scoring import End, shaped_reward
+from gaitd.sim_bridge.training.q_learning.networks import columns_of
 from gaitd.sim_bridge.training.q_learning.presets import PAPER, Preset
 from gaitd.sim_bridge.training.q_learning.q_learner import QLearner
 from gaitd.sim_bridge.training.q_learning.replay_buffer import Replay, Rows, decision_dtype
@@ -43,7 +44,7 @@ def load_collected(places: Iterable[Path], preset: Preset, learner: QLearner) ->
 
 def _to_rows(episode: Episode, preset: Preset, dtype: np.dtype[np.void]) -> Rows:
     rows = np.zeros(len(episode.observation), dtype)
-    rows["observation"][:, : episode.observation.shape[1]] = episode.observation  # on-board episodes are blind ones
+    rows["observation"][:, columns_of(episode.sensing)] = episode.observation
     rows["hints"], rows["action"][:-1] = np.nan, episode.action
     stuck = episode.end == End.STUCK
     if preset.name == PAPER.name:

@@ -14,6 +14,7 @@ from gaitd.sim_bridge.training.q_learning.replay_buffer import Rows
 
 MAX_GRADIENT = 1.0
 AVERAGE_RATE = 0.002
+FIRST_WEIGHTS = "encoder.0.weight"
 Singles = NDArray[np.float32]
 
 
@@ -40,6 +41,10 @@ class QLearner:
         for part in (self._target, self.average):
             part.lstm.flatten_parameters()  # copying scatters them, and cuDNN wants one block
         self._optimiser = torch.optim.Adam(self.network.parameters(), preset.learning_rate, fused=True)
+        # Listed once, since walking a module's tree is a tenth of an update.
+        self._weights: dict[QNetwork, list[torch.Tensor]] = {
+            part: list(part.parameters()) for part in (self.network, self._target, self.average)
+        }
         self.updates = 0
 
     def set_learning_rate(self, rate: float) -> None:
@@ -78,7 +83,7 @@ class QLearner:
         self._optimiser.zero_grad()
         total.backward()  # type: ignore[no-untyped-call]
         if not self._plain:
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT, foreach=True)
+            torch.nn.utils.clip_grad_norm_(self._weights[self.network], MAX_GRADIENT, foreach=True)
         self._optimiser.step()
         self.updates += 1
         self._follow(self._target, preset.target_rate)
@@ -92,18 +97,25 @@ class QLearner:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, part in {"network": self.network, "target": self._target, "average": self.average}.items():
-            part.load_state_dict(state[name])
+            part.load_state_dict(self._widened(state[name]))
         self._optimiser.load_state_dict(state["optimiser"])
+        moments = self._optimiser.state[self.network.get_parameter(FIRST_WEIGHTS)]
+        moments |= self._widened(moments, "exp_avg", "exp_avg_sq")
         self.updates = state["updates"]
 
     def load_weights(self, weights: dict[str, torch.Tensor]) -> None:
         for part in (self.network, self._target, self.average):
-            part.load_state_dict(weights)
+            part.load_state_dict(self._widened(weights))
+
+    def _widened(self, tensors: dict[str, torch.Tensor], *names: str) -> dict[str, torch.Tensor]:
+        """A run from before the range sensor has fewer inputs. The new ones start with no effect."""
+        narrow = {name: tensors[name] for name in names or [FIRST_WEIGHTS] if name in tensors}
+        width = self.network.n_features
+        return tensors | {name: functional.pad(old, (0, max(width - old.shape[1], 0))) for name, old in narrow.items()}
 
     @torch.no_grad()
     def _follow(self, follower: QNetwork, rate: float) -> None:
-        for slow, fast in zip(follower.parameters(), self.network.parameters(), strict=True):
-            slow.lerp_(fast, rate)
+        torch._foreach_lerp_(self._weights[follower], self._weights[self.network], rate)
 
     def _tensor(self, array: NDArray[Any]) -> torch.Tensor:
         return torch.from_numpy(np.array(array, np.float32, order="C")).to(self._device)

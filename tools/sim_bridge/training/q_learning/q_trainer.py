@@ -13,9 +13,10 @@ from msgspec import structs
 from gaitd.kernels.schema.errors import InputError
 from gaitd.policies.hexapod.hexapod_manifest import HexapodManifest
 from gaitd.policies.manifest import FORMAT_VERSION, Manifest
+from gaitd.sim_bridge.chains import with_chain
 from gaitd.sim_bridge.hexapod.courses import Courses
-from gaitd.sim_bridge.hexapod.curriculum import Curriculum
-from gaitd.sim_bridge.hexapod.sizing import scaled_settings, size_of
+from gaitd.sim_bridge.hexapod.curriculum import BOXES, Curriculum
+from gaitd.sim_bridge.hexapod.sizing import scaled_settings, sensor_of, size_of
 from gaitd.sim_bridge.processes import count_cores
 from gaitd.sim_bridge.training.checkpoints import load_checkpoint
 from gaitd.sim_bridge.training.q_learning.actors import Actors, GuidedActors, PaperActors
@@ -54,6 +55,7 @@ class QTrainer(Trainer):
             raise InputError("--offline needs something to learn from. Add --episodes DIR.")
         super().__init__(options, simulates=not offline)
         self._preset, self._paper, self._size = preset, preset.name == PAPER.name, size_of(options.robot)
+        self._robot = with_chain(options.robot, options.model)
         torch.set_num_threads(1)
         self._random = seed_learner(self.run)
         self.learner = QLearner(preset, "cuda" if options.device == "cuda" else "cpu")  # it pays only on a large batch
@@ -73,7 +75,7 @@ class QTrainer(Trainer):
             return
         threads = max(1, min(workers - 1, preset.robots))
         courses = Courses(
-            options.robot, preset.adaptation, preset.robots, options.model, threads, child_seed(self.run, 0)
+            self._robot, preset.adaptation, preset.robots, options.model, threads, child_seed(self.run, 0), BOXES
         )
         kind: type[Actors] = PaperActors if self._paper else GuidedActors
         self.actors = kind(courses, self.learner, self.curriculum, self._random)
@@ -103,16 +105,14 @@ class QTrainer(Trainer):
         return levels | learning
 
     def policies(self) -> dict[str, tuple[Manifest, bytes]]:
-        gait, adaptation = scaled_settings(self._preset.adaptation, self._size)
-        return {
-            name: (
-                HexapodManifest(
-                    version=FORMAT_VERSION, gait=gait, adaptation=structs.replace(adaptation, sensing=kind)
-                ),
-                export_network(self.learner.average, kind),
-            )
-            for name, kind in self._preset.exports.items()
-        }
+        gait, adaptation = scaled_settings(self._preset.adaptation, self._size, self._robot)
+        policies: dict[str, tuple[Manifest, bytes]] = {}
+        for name, kind in self._preset.exports.items():
+            own = structs.replace(adaptation, sensing=kind)
+            sensor = sensor_of(self._robot, self._size) if own.senses_range else None
+            manifest = HexapodManifest(version=FORMAT_VERSION, gait=gait, adaptation=own, range=sensor)
+            policies[name] = manifest, export_network(self.learner.average, kind)
+        return policies
 
     def summary(self) -> dict[str, object]:
         return {"planks_cm": self.curriculum.top_cm}
