@@ -12,6 +12,7 @@ from gaitd.sim_bridge.world.readout import Floats
 MEAN_OVER_S = 0.5
 CONTACT_LOAD = 0.02
 TURN_UNIT_RAD_S = 1.5
+HASTY_SIDESTEP = 0.6  # of the usual speed forwards
 LOOK_AHEAD = 0.3  # leg lengths before each foot, where the critic is told the ground's height
 
 
@@ -33,9 +34,13 @@ class Measures:
         low_rad, high_rad = np.array([joint.range_rad for joint in joints]).T
         self.middle_rad, self.reach_rad = (low_rad + high_rad) / 2, (high_rad - low_rad) / 2
         self.offset_rad = body.motor_offset_rad
+        bend_rad = dict(zip(body.joints, np.abs(body.offset_rad), strict=True))
+        most_bent = [max(leg, key=bend_rad.__getitem__) for leg in body.legs]
+        self.knees = [body.motors.index(name) for name in most_bent]
         self.weight_n = float(body.model.body_mass.sum()) * 9.81
         self.usual_m_s = float(layout.usual_speeds(body)[0])
         self._unit = np.array([self.usual_m_s, self.usual_m_s, TURN_UNIT_RAD_S])
+        self._hasty = self._unit * (1, HASTY_SIDESTEP, 1)
         self._swing_height_m = layout.pace_of(body).swing_height * body.leg_length_m
         self._highest_at = layout.foot_phases(body)
 
@@ -85,12 +90,12 @@ class Measures:
         self.locate(np.arange(sim.size))
         self.command = intent.velocity_body
         velocity = np.column_stack([self.velocity_m_s[:, :2], sim.torso_qvel[:, 5]])
-        self.haste = np.maximum(np.abs(self.command / self._unit).max(axis=1), 1)
+        self.haste = np.maximum(np.abs(self.command / self._hasty).max(axis=1), 1)
         self.error = (velocity - self.command) / self._unit
         self.mean_error += (self.error - self.mean_error) * (sim.period_s / MEAN_OVER_S)
 
         standing = intent.gait == Gait.STAND
-        self.at_ease = standing & ~recovering
+        self.recovering, self.at_ease = recovering, standing & ~recovering
         self.in_step = ~(self.hanging | hinted | (standing & recovering))  # the others may step as they like
         share = np.interp(self.command[:, :1] / self.usual_m_s, (1, 2), (layout.SWING_SHARE, layout.RUNNING_SHARE))
         self.wanted_height = layout.swing(phase, self._highest_at, share) * (self.in_step & ~standing)[:, None]

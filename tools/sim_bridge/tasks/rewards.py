@@ -44,6 +44,11 @@ def mean_error(now: Measures) -> ArrayLike:
     return np.abs(now.mean_error) @ np.ones(3) * np.where(now.hindered, 0.4, 1.0)
 
 
+def lagging(now: Measures) -> ArrayLike:
+    """An obstacle excuses a slower pace, but not a halt."""
+    return _over(np.abs(now.mean_error), SWAY) @ np.ones(3) * ~now.recovering
+
+
 def velocity_error(now: Measures) -> ArrayLike:
     return (np.hypot(now.error, SWAY) - SWAY) @ np.ones(3)
 
@@ -77,6 +82,12 @@ def rocking(now: Measures) -> ArrayLike:
 def crouch(now: Measures) -> ArrayLike:
     """Long strides need bent knees."""
     return _over(1.01 - 0.04 * now.haste, now.height_m / now.body.torso_height_m) ** 2
+
+
+def locked_knees(now: Measures) -> ArrayLike:
+    """A straight leg saves power, but can neither clear the ground nor feel it."""
+    offset_rad = now.offset_rad[now.knees]
+    return _feet(_over(np.abs(offset_rad) / 2, now.joint_pos_rad[:, now.knees] * np.sign(offset_rad)))
 
 
 def bounce(now: Measures) -> ArrayLike:

@@ -35,6 +35,7 @@ WALK = Recipe(
         rewards.foot_height: -3.5,
         rewards.tilt: -15.0,
         rewards.crouch: -60.0,
+        rewards.locked_knees: -10.0,
         rewards.foot_tilt: -1.5,
         rewards.foot_yaw: -1.0,
         rewards.feet_close: -150.0,
@@ -45,6 +46,7 @@ WALK = Recipe(
     },
     polish={
         rewards.precision: 1.0,
+        rewards.lagging: -6.0,
         rewards.rocking: -0.15,
         rewards.bounce: -0.5,
         rewards.slip: -1.0,
@@ -61,6 +63,7 @@ WALK = Recipe(
     finish={
         rewards.alive: 2.0,
         rewards.precision: 0.7,
+        rewards.foot_height: -2.0,
         rewards.landing_speed: -3.0,
         rewards.landing_load: -2.0,
         rewards.power: -2.0,
