@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("robot", metavar="ROBOT", help="hexapod, t1, k1, nao, a robot file, or a URDF or MJCF model")
     add_model(parser)
     add = parser.add_argument
-    add("--task", choices=("walk",), type=str.lower, default="walk", help="what to learn")
+    add("--task", choices=("walk", "kick"), type=str.lower, default="walk", help="what to learn")
     add("--out", metavar="DIR", type=Path, help="for the checkpoint, curves and policy (default: runs/ROBOT)")
     add("--resume", action="store_true", help="continue the run in --out")
     add("--start-from", metavar="DIR", type=Path, help="begin with the weights of another run, or `shipped`")
@@ -34,7 +34,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    args.out = args.out or Path("runs") / Path(args.robot).stem.lower()
+    args.out = args.out or Path("runs") / (Path(args.robot).stem.lower() + "-kick" * (args.task == "kick"))
+    if args.task == "kick" and not args.resume:
+        args.start_from = args.start_from or Path("shipped")
     if Path(args.robot).suffix.lower() in MODEL_SUFFIXES:
         from gaitd.onboarding.importing.bare_model import write_robot
 

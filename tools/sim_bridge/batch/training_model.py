@@ -8,9 +8,11 @@ import mujoco
 import numpy as np
 
 from gaitd.kernels.schema.errors import InputError
+from gaitd.kernels.schema.football import football_for
 from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.batch.ground import with_movable_ground
 from gaitd.sim_bridge.batch.legs import Leg, find_legs
+from gaitd.sim_bridge.world import ball
 from gaitd.sim_bridge.world.harness import add_grip
 from gaitd.sim_bridge.world.readout import Floats, Readout
 from gaitd.sim_bridge.world.scene import build_spec, model_file, solid_geoms, torso_of
@@ -41,6 +43,7 @@ class Body:
     sole_radius_m: float
     leg_length_m: float  # from the hip to the sole
     feet_m: Floats  # from the torso to each sole, with the legs at their offsets
+    has_ball: bool
 
     @property
     def joints(self) -> tuple[str, ...]:
@@ -64,7 +67,7 @@ class Body:
         return bool(self.sole_half_size_m[0] > 0.05 * self.leg_length_m)
 
 
-def build_body(robot: Robot, model_path: Path | None = None) -> Body:
+def build_body(robot: Robot, model_path: Path | None = None, has_ball: bool = False) -> Body:
     spec, where = build_spec(robot, model_path), model_file(robot, model_path)
     model = spec.compile()
     legs, signs = find_legs(robot, model, where)
@@ -73,6 +76,8 @@ def build_body(robot: Robot, model_path: Path | None = None) -> Body:
     half_size_m = np.mean([np.ptp(leg.sole_m[:, :2], axis=0) / 2 for leg in legs], axis=0)
 
     arms = [spec.geoms[geom] for geom in _geoms_beside_legs(model, data, legs)]
+    moving_with = model.body_weldid[model.geom_bodyid]
+    on_legs = [spec.geoms[geom] for geom in solid_geoms(model) if any(moving_with[geom] in leg.bodies for leg in legs)]
     _keep_only_feet_solid(spec, model, data, legs)
     for index, leg in enumerate(legs):
         _add_sole_and_bones(spec, data, leg, index, len(legs))
@@ -86,13 +91,15 @@ def build_body(robot: Robot, model_path: Path | None = None) -> Body:
         _count_contacts(spec, mujoco.mjtObj.mjOBJ_GEOM, geom.name)
     fuse(spec, model, data, [name for name in robot.joints if name not in joints])
     add_grip(spec, torso_of(spec, spec.actuators[0].target))
+    if has_ball:
+        _add_ball(spec, robot, len(legs), on_legs)
     spec.option.timestep = TIMESTEP_S
     spec.option.tolerance = 1e-4
     spec.option.ls_tolerance = 0.1
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND | mujoco.mjtDisableBit.mjDSBL_WARMSTART
     spec.compiler.fusestatic = True
     model = with_movable_ground(spec)
-    if model.jnt_type[0] != mujoco.mjtJoint.mjJNT_FREE or model.nv - model.njnt != 5:
+    if model.jnt_type[0] != mujoco.mjtJoint.mjJNT_FREE or model.nv - model.njnt != 5 * (1 + has_ball):
         raise InputError(f"{where}: training needs a model of the robot alone. Remove the other moving bodies.")
 
     offsets = robot.biped.offset_rad * 2 if robot.biped else [robot.joints[name].rise_rad for name in joints]
@@ -107,6 +114,7 @@ def build_body(robot: Robot, model_path: Path | None = None) -> Body:
         sole_half_size_m=half_size_m,
         sole_radius_m=legs[0].radius_m,
         leg_length_m=legs[0].length_m,
+        has_ball=has_ball,
         feet_m=posed(model, dict(zip(joints, offsets, strict=True))).site_xpos[soles],
     )
 
@@ -124,6 +132,14 @@ def _collision_bits(index: int, count: int) -> tuple[int, int]:
     """A leg's own bit, and those of the others."""
     own = 2 * FLOOR << index
     return own, 2 * FLOOR * (2**count - 1) - own
+
+
+def _add_ball(spec: mujoco.MjSpec, robot: Robot, n_legs: int, met: list[mujoco.MjsGeom]) -> None:
+    if n_legs != 2 or not robot.chain:
+        raise InputError(f"{robot.name}: only a biped with a [chain] can kick. `gaitd chain` adds one to a robot file.")
+    ball.add_ball(spec, football_for(robot.chain))
+    for geom in met:
+        geom.conaffinity |= ball.OWN_BIT
 
 
 def _count_contacts(spec: mujoco.MjSpec, kind: mujoco.mjtObj, name: str) -> mujoco.MjsSensor:

@@ -14,7 +14,6 @@ from gaitd.policies.policy import Ports
 from gaitd.sim_bridge.batch.training_model import Body
 from gaitd.sim_bridge.world.readout import Floats
 
-LAYOUT = Layout(frequency_offset=True)
 SWING_SHARE = 0.4  # of a cycle
 RUNNING_SHARE = 0.54  # at twice the usual speed, which no leg is long enough to walk
 # A mirror swaps the legs, which is half a cycle of the clock.
@@ -25,6 +24,7 @@ MIRROR_SIGNS: dict[str, ArrayLike] = {
     "clock_cos": -1,
     "clock_sin": -1,
     "frequency_offset": 1,
+    "ball": (1, -1, 1, 1, -1, 1, -1, 1, 1, 1, 1),
 }
 Mirror = tuple[NDArray[np.intp], Floats]  # the image of x is x[order] * signs
 
@@ -64,7 +64,8 @@ def manifest_for(body: Body, top_speeds: Floats) -> NetworkManifest:
     """Backwards, it takes only the usual speed."""
     offsets_rad = body.offset_rad.tolist()
     joints = [PolicyJoint(name=name, default_rad=rad) for name, rad in zip(body.joints, offsets_rad, strict=True)]
-    manifest, (forward, left, yaw) = family_manifest(joints, LAYOUT), top_speeds.tolist()
+    manifest = family_manifest(joints, Layout(frequency_offset=True, ball=body.has_ball))
+    forward, left, yaw = top_speeds.tolist()
     assert manifest.clock
     usual = tuple(usual_speeds(body).tolist())
     commands = Commands(forward_m_s=(-usual[0], forward), left_m_s=(-left, left), yaw_rad_s=(-yaw, yaw), usual=usual)
@@ -73,9 +74,9 @@ def manifest_for(body: Body, top_speeds: Floats) -> NetworkManifest:
 
 def bind(body: Body, size: int) -> tuple[Ports, Pipeline]:
     """The daemon's kernels, for this many robots."""
-    n_joints = len(body.robot.joints)
-    ports = Ports(RobotState(n_joints, size), Intent(size), JointCommand(n_joints, size))
-    return ports, Pipeline(manifest_for(body, usual_speeds(body)), body.robot.anatomy, ports)
+    n_joints, manifest = len(body.robot.joints), manifest_for(body, usual_speeds(body))
+    ports = Ports(RobotState(n_joints, size, manifest.all_channels), Intent(size), JointCommand(n_joints, size))
+    return ports, Pipeline(manifest, body.robot.anatomy, ports)
 
 
 def mirrors(body: Body) -> dict[str, Mirror]:

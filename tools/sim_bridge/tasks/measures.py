@@ -50,7 +50,7 @@ class Measures:
         self.mean_error = np.zeros((size, 3))
         self.outputs = np.zeros((3, size, len(body.joints) + 1))  # the newest first
         self.hanging = np.zeros(size, bool)
-        self.hindered = np.zeros(size, bool)  # by a push or an obstacle
+        self.hindered = np.zeros(size, bool)  # by a push, an obstacle or a ball
         self.joint_pos_rad = sim.joint_pos_rad
         self._ground_m = np.zeros((size, feet, 3))  # its height under each heel and toe, and ahead
         self.ground_normal = np.zeros((size, feet, 3))
@@ -83,7 +83,7 @@ class Measures:
         self.feet_m = (self._sole_world_m - sim.torso_qpos[:, None, :3]) @ self.torso_axes
         self.load = sim.peaks[:, : len(body.legs)] / self.weight_n
 
-    def update(self, output: Floats, phase: Floats, recovering: Flags, hinted: Flags) -> None:
+    def update(self, output: Floats, phase: Floats, excused: Flags, hinted: Flags) -> None:
         """After a period in which the network gave `output`."""
         sim, intent, step_m = self.sim, self._ports.intent, self.sim.period_s * self.usual_m_s
         before_m, sole_before_m = self.clearance_m, self._sole_world_m
@@ -95,8 +95,8 @@ class Measures:
         self.mean_error += (self.error - self.mean_error) * (sim.period_s / MEAN_OVER_S)
 
         standing = intent.gait == Gait.STAND
-        self.recovering, self.at_ease = recovering, standing & ~recovering
-        self.in_step = ~(self.hanging | hinted | (standing & recovering))  # the others may step as they like
+        self.excused, self.at_ease = excused, standing & ~excused
+        self.in_step = ~(self.hanging | hinted | (standing & excused))  # the others may step as they like
         share = np.interp(self.command[:, :1] / self.usual_m_s, (1, 2), (layout.SWING_SHARE, layout.RUNNING_SHARE))
         self.wanted_height = layout.swing(phase, self._highest_at, share) * (self.in_step & ~standing)[:, None]
         self.foot_height = self.clearance_m / self._swing_height_m

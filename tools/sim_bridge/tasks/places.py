@@ -1,4 +1,4 @@
-"""Where an episode takes place: on a level floor, on a slope, on stairs or debris, or hanging in the air."""
+"""Where an episode takes place: on a level floor, on a slope, on stairs or debris, in the air, or on a pitch."""
 
 import math
 from enum import IntEnum
@@ -20,10 +20,11 @@ class Place(IntEnum):
     SLOPE = 1
     COURSE = 2
     AIR = 3
+    PITCH = 4  # a level floor with a ball
 
 
-SHARES = (0.4, 0.15, 0.33, 0.12)  # of episodes
-EPISODE_S = np.array([(10.0, 30.0), (8.0, 16.0), (6.0, 9.0), (2.0, 4.0)])
+EPISODE_S = np.array([(10.0, 30.0), (8.0, 16.0), (6.0, 9.0), (2.0, 4.0), (10.0, 30.0)])
+PUSH_SHARES = (1.0, 0.4, 0.25, 0.0, 0.25)  # of the hardest
 
 
 def lay_out(

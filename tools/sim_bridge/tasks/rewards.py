@@ -46,7 +46,7 @@ def mean_error(now: Measures) -> ArrayLike:
 
 def lagging(now: Measures) -> ArrayLike:
     """An obstacle excuses a slower pace, but not a halt."""
-    return _over(np.abs(now.mean_error), SWAY) @ np.ones(3) * ~now.recovering
+    return _over(np.abs(now.mean_error), SWAY) @ np.ones(3) * ~now.excused
 
 
 def velocity_error(now: Measures) -> ArrayLike:

@@ -18,7 +18,9 @@ SOLE_PER_LEAN = (0.65, 0.3)  # the sole tips into a lean, and presses the torso 
 LEAN_AHEAD_S = (0.15, 0.1)
 
 
-def lesson(body: Body, count: int, random: np.random.Generator) -> tuple[NDArray[np.float32], Floats]:
+def lesson(
+    body: Body, count: int, random: np.random.Generator, **channels: Floats
+) -> tuple[NDArray[np.float32], Floats]:
     """Inputs with about the spread of a walk, and the outputs for them. A standing robot's phase is zero."""
     ports, pipeline = layout.bind(body, count)
     assert pipeline.clock
@@ -34,6 +36,8 @@ def lesson(body: Body, count: int, random: np.random.Generator) -> tuple[NDArray
     state.joint_pos_rad = random.normal([offsets_rad.get(name, 0) for name in body.robot.joints], 0.2, (count, joints))
     state.joint_vel_rad_s = random.normal(0, 2, (count, joints))
     pipeline.output[:] = random.normal(0, 0.25, pipeline.output.shape)
+    for name, values in channels.items():
+        state.channels[name][:, :-1] = values
     pipeline.observe()
     lean_rad = roll_pitch_yaw(state.quat_wxyz)[:, 1::-1] + state.gyro_body_rad_s[:, 1::-1] * LEAN_AHEAD_S
     return pipeline.observation, stride(body, pipeline.clock.phase, ports.intent.velocity_body, lean_rad)

@@ -1,7 +1,7 @@
 """What PPO needs of a task."""
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ Singles = NDArray[np.float32]
 class Task(Protocol):
     """A batch of robots. One that falls, or whose episode ends, is replaced by a new one within the same step."""
 
+    has_ball: ClassVar[bool]  # in its body's model, and among its network's inputs
     sim: BatchSim
     observation: Singles  # the network's input
     situation: Rows  # a small number for each robot. Rewards are about as noisy wherever it is the same

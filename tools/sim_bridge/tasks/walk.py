@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 
@@ -37,6 +38,8 @@ DARING = 3.0  # for a challenge that is learned only by failing at it
 
 
 class Walk:
+    has_ball: ClassVar[bool] = False
+
     def __init__(self, body: Body, size: int, seed: int, levels: Mapping[str, float], recipe: Recipe = WALK) -> None:
         self._body, self._recipe, self._random = body, recipe, np.random.default_rng([seed, 1])
         self.ports, self._pipeline = layout.bind(body, size)
@@ -82,28 +85,15 @@ class Walk:
         return stride.lesson(body, count, random)
 
     def step(self, output: Singles) -> tuple[Floats, Flags, Flags]:
-        sim, now, recovering = self.sim, self.measures, self.pushes.recovering_s > 0
-        self._pipeline.output[:] = output
-        self._pipeline.act()
-        sim.step()
-        now.update(output.astype(np.float64), self.clock.phase, recovering, self.recovery.loudness < 1)
-        now.hindered = recovering | (self.place == Place.COURSE)
-        for row, term in zip(self._values, self._terms, strict=True):
-            row[:] = term(now)
-        # Polish counts little while the robots learn to walk, while one catches a push, and at high speed.
-        strictness = min(1.0, (self.levels["push_strength"] / WALKS_AT) ** 2) * np.where(recovering, 0.25, 1.0)
-        task, polish, finish = self._weights @ self._values
-        polish += min(1.0, 2 * self.settled) * finish
-        # Never below zero, or falling at once would pay better than a hard recovery.
-        reward = np.maximum(task + polish * strictness / now.haste**3, 0) * sim.period_s
-
+        sim, now, reward = self.sim, self.measures, self._act(output, self.pushes.recovering_s > 0)
         upright = sim.uprightness > math.cos(TILT_MARGIN * self._body.robot.safety.max_tilt_rad)
         fell = ~(upright & (now.height_m > LOWEST_TORSO * self._body.torso_height_m))
         mishaps = self._recipe.fall * fell + self._recipe.limbs_touching * now.legs_touching
         reward -= self._recipe.task[terms.alive] * self.mastery(self.levels) * mishaps
         self._judge(fell)
         pushed = self._push()
-        self._give_orders()
+        if len(due := self.requests.step(feet_down=self.clock.data[:, 1] != 0)):
+            self._give_orders(due)
         self._ends_in_s -= sim.period_s
         ended = self._ends_in_s <= 0
         if len(ids := np.flatnonzero(fell | ended)):
@@ -120,7 +110,7 @@ class Walk:
     def reset(self, ids: Rows) -> None:
         """From the rise pose, where the daemon hands over, to the offsets, where a frozen robot resumes."""
         random, sim, body, count = self._random, self.sim, self._body, len(ids)
-        self.place[ids] = place = random.choice(len(Place), count, p=places.SHARES) * self._walks
+        self.place[ids] = place = random.choice(len(Place), count, p=self._recipe.place_shares) * self._walks
         hardest = {Place.SLOPE: self.levels["slope"], Place.COURSE: self.levels["obstacles"]}
         torso = [
             places.lay_out(sim.ground, row, kind, hardest.get(kind, 0.0), body.leg_length_m, random)
@@ -156,6 +146,24 @@ class Walk:
         top: Floats = self._usual * [1 + self.levels[axis] * self._recipe.extra_speed for axis in AXES]
         return top
 
+    def _act(self, output: Singles, excused: Flags) -> Floats:
+        """One period, and its reward. Less is asked of a robot that is `excused`, such as one that catches a push."""
+        sim, now = self.sim, self.measures
+        self._pipeline.output[:] = output
+        self._pipeline.act()
+        sim.step()
+        now.update(output.astype(np.float64), self.clock.phase, excused, self.recovery.loudness < 1)
+        now.hindered = excused | (self.place == Place.COURSE)
+        for row, term in zip(self._values, self._terms, strict=True):
+            row[:] = term(now)
+        # Polish also counts little while the robots learn to walk, and at high speed.
+        strictness = min(1.0, (self.levels["push_strength"] / WALKS_AT) ** 2) * np.where(excused, 0.25, 1.0)
+        task, polish, finish = self._weights @ self._values
+        polish += min(1.0, 2 * self.settled) * finish
+        # Never below zero, or falling at once would pay better than a hard recovery.
+        reward: Floats = np.maximum(task + polish * strictness / now.haste**3, 0) * sim.period_s
+        return reward
+
     def _judge(self, fell: Flags) -> None:
         errors, flat = np.abs(self.measures.mean_error), self.place == Place.FLAT
         mean, standing, judge = errors.mean(axis=1), self.ports.intent.gait == Gait.STAND, self.levels.judge
@@ -178,7 +186,7 @@ class Walk:
         hardest = np.where(
             standing, at_rest, recipe.walking_push * self.levels["push_strength"] / self.measures.haste**2
         )
-        hardest *= np.choose(self.place, (1.0, 0.4, 0.25, 0.0))
+        hardest *= np.choose(self.place, places.PUSH_SHARES)
         pushed = self.pushes.step(hardest, self._heading_rad, standing)
         self.pushes.recovering_s[pushed & standing] *= 2  # with no clock, it takes a few steps to find its stance
         self.recovery.step(pushed & standing & (self.pushes.recovering_s > 0.3))
@@ -188,11 +196,9 @@ class Walk:
     def _heading_rad(self) -> Floats:
         return np.arctan2(self.measures.torso_axes[:, 1, 0], self.measures.torso_axes[:, 0, 0])
 
-    def _give_orders(self) -> None:
+    def _give_orders(self, due: Rows) -> None:
         orders = self.requests
-        if not len(due := orders.step(feet_down=self.clock.data[:, 1] != 0)):
-            return
-        flat, sloping, crossing, hanging = (due[self.place[due] == place] for place in Place)
+        flat, sloping, crossing, hanging, _ = (due[self.place[due] == place] for place in Place)
         orders.draw(flat, self._top_speeds)
         orders.draw(sloping, self._usual)
         orders.stop(np.concatenate([hanging, sloping[::3]]))

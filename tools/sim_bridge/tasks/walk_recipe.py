@@ -14,6 +14,7 @@ class Recipe:
     fall: float  # these two are costs, in seconds of being alive
     limbs_touching: float  # for each period
     finish: Mapping[rewards.Term, float]  # more polish as a run settles. Before that, it would only punish exploring
+    place_shares: tuple[float, ...]  # of episodes, for each `Place`
     randomisation: Randomisation
     torso_shift: float  # of the leg's length
     # In usual speeds, at their highest levels.
@@ -71,6 +72,7 @@ WALK = Recipe(
     },
     fall=0.5,
     limbs_touching=0.12,
+    place_shares=(0.4, 0.15, 0.33, 0.12, 0.0),
     randomisation=Randomisation(
         delay_s=(0, 0.02),
         friction=(0.5, 1.4),

@@ -74,6 +74,11 @@ class WalkRequests:
         self._velocity_step[ids] = self._base_step * self._random.uniform(*ACCELERATION, (len(ids), 1))
         self.next_in_s[ids] = self._random.uniform(*ORDER_S, len(ids))
 
+    def steer(self, ids: Rows, velocity: Floats) -> None:
+        """As the daemon steers itself: on each tick, with the robot file's own ramp."""
+        self._enter(ids, "walking")
+        self.goal[ids], self._velocity_step[ids] = velocity, self._base_step
+
     def stop(self, ids: Rows, in_place_s: float | None = None) -> None:
         self.goal[ids] = 0
         self.next_in_s[ids] = self._random.uniform(*ORDER_S, len(ids))

@@ -51,6 +51,7 @@ class BallInModel:
         self.geom, self.radius_m = int(model.geom(NAME).id), float(model.geom(NAME).size[0])
         self._qpos, self._qvel = qpos[..., joint.qposadr[0] :][..., :7], qvel[..., joint.dofadr[0] :][..., :6]
         self.position_m, self.velocity_m_s = self._qpos[..., :3], self._qvel[..., :3]
+        self.spin_rad_s = self._qvel[..., 3:]  # in its own frame
 
     def place(self, place_m: ArrayLike, velocity_m_s: ArrayLike = (0, 0), rows: NDArray[np.intp] | None = None) -> None:
         """On level ground, at rest or rolling. Both are x and y."""

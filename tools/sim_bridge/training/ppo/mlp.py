@@ -8,6 +8,21 @@ from rsl_rl.modules import MLP
 
 from gaitd.sim_bridge.tasks.layout import Mirror
 
+# In a network's state, the tensors whose last axis is its input.
+MEAN, SPREAD, VARIANCE, FIRST_LAYER = (*(f"obs_normalizer._{each}" for each in ("mean", "std", "var")), "mlp.0.weight")
+
+
+def width_of(state: dict[str, torch.Tensor]) -> int:
+    return state[FIRST_LAYER].shape[-1]
+
+
+def widen(state: dict[str, torch.Tensor], at: int, spreads: torch.Tensor) -> None:
+    """Insert inputs of these spreads about zero, which have no weight yet."""
+    zeros = torch.zeros_like(spreads)
+    for name, added in ((MEAN, zeros), (SPREAD, spreads), (VARIANCE, spreads**2), (FIRST_LAYER, zeros)):
+        old = state[name]
+        state[name] = torch.cat([old[..., :at], added.expand(*old.shape[:-1], -1), old[..., at:]], dim=-1)
+
 
 class MixedMlp(MLP):  # type: ignore[misc]
     """While `rounds`, the hidden layers work in bfloat16, in half the time."""

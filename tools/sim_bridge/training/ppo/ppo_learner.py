@@ -15,7 +15,7 @@ from tensordict import TensorDict
 
 from gaitd.sim_bridge.tasks.layout import Mirror
 from gaitd.sim_bridge.tasks.task import Singles
-from gaitd.sim_bridge.training.ppo.mlp import MixedMlp, Ties
+from gaitd.sim_bridge.training.ppo.mlp import MEAN, SPREAD, VARIANCE, MixedMlp, Ties, widen, width_of
 from gaitd.sim_bridge.training.ppo.rollout import HORIZON, Network, Rollout
 from gaitd.sim_bridge.world.readout import Floats
 
@@ -84,31 +84,35 @@ class PpoLearner:
         networks = {"actor_state_dict": self._actor.state_dict(), "critic_state_dict": self._critic.state_dict()}
         return networks | {"rate": self._rate, "waiting_updates": self._waiting_updates}
 
-    def load(self, state: dict[str, Any]) -> None:
-        """A critic may have been told less: it starts with no weight on the rest."""
-        critic = state["critic_state_dict"]
-        if missing := self._critic.obs_dim - critic["mlp.0.weight"].shape[1]:
-            fills = {"mlp.0.weight": 0, "obs_normalizer._mean": 0, "obs_normalizer._var": 1, "obs_normalizer._std": 1}
-            for name, fill in fills.items():
-                critic[name] = torch.nn.functional.pad(critic[name], (0, missing), value=fill)
-        self._actor.load_state_dict(state["actor_state_dict"])
+    def load(self, state: dict[str, Any], inputs: Singles) -> None:
+        """The networks may have been told less. `inputs` is a sample of what the actor is told now."""
+        actor, critic = state["actor_state_dict"], state["critic_state_dict"]
+        known = width_of(actor)
+        for network in (actor, critic):
+            widen(network, known, _spreads(inputs[:, known:]))
+        widen(critic, width_of(critic), torch.ones(self._critic.obs_dim - width_of(critic)))
+        self._actor.load_state_dict(actor)
         self._critic.load_state_dict(critic)
         self._rate, self._waiting_updates = state.get("rate", FIRST_RATE), state.get("waiting_updates", 0)
         self._ties = [ties for ties in self._ties if ties.hold()]
 
     @torch.no_grad()
-    def adopt(self, network: bytes) -> bool:
-        """Take the actor from an ONNX export of `network()`. False if it is another graph."""
+    def adopt(self, network: bytes, inputs: Singles) -> bool:
+        """Take the actor from an ONNX export of `network()`, as `load` would. False if it is another graph."""
         graph = onnx.load_from_string(network).graph
         tensors = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
         found = [tensors[name] for node in graph.node for name in node.input if name in tensors]
-        normalizer = self._actor.obs_normalizer
-        own = [normalizer._mean, normalizer._std, *self._actor.mlp.parameters()]
-        if [each.shape for each in found] != [each.shape for each in own]:
+        normalizer, own = self._actor.obs_normalizer, self._actor.state_dict()
+        names = [MEAN, SPREAD, *(name for name in own if name.startswith("mlp."))]
+        if [each.dim() for each in found] != [own[name].dim() for name in names]:
             return False
-        found[1] = found[1] - normalizer.eps
-        for ours, theirs in zip([*own, normalizer._var], [*found, found[1] ** 2], strict=True):
-            ours.copy_(theirs)
+        actor = dict(zip(names, found, strict=True))
+        actor[SPREAD] -= normalizer.eps
+        actor[VARIANCE] = actor[SPREAD] ** 2
+        widen(actor, width_of(actor), _spreads(inputs[:, width_of(actor) :]))
+        if any(tensor.shape != own[name].shape for name, tensor in actor.items()):
+            return False
+        self._actor.load_state_dict(own | actor)
         normalizer.count.fill_(ADOPTED_SAMPLES)
         self._actor.distribution.log_std_param.fill_(math.log(ADOPTED_STD))
         self._waiting_updates, self._ties = CRITIC_UPDATES, [ties for ties in self._ties if ties.hold()]
@@ -199,3 +203,7 @@ class PpoLearner:
 
     def _inputs(self, observation: torch.Tensor, truth: torch.Tensor) -> TensorDict:
         return TensorDict({"observation": observation, "truth": truth}, observation.shape[:-1], device=self._device)
+
+
+def _spreads(inputs: Singles) -> torch.Tensor:
+    return torch.tensor(inputs).square().mean(dim=0).sqrt()

@@ -13,6 +13,7 @@ from gaitd.policies.manifest import Manifest
 from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.batch.training_model import build_body
 from gaitd.sim_bridge.processes import count_cores
+from gaitd.sim_bridge.tasks.kick import Kick
 from gaitd.sim_bridge.tasks.task import Task
 from gaitd.sim_bridge.tasks.walk import WALKS_AT, Walk
 from gaitd.sim_bridge.training.checkpoints import load_checkpoint
@@ -23,7 +24,7 @@ from gaitd.sim_bridge.training.ppo.rollout import HORIZON, Job, Request
 from gaitd.sim_bridge.training.run import Advance, Options, Trainer, check_finite
 from gaitd.sim_bridge.training.seeds import child_seed, seed_learner
 
-TASKS: dict[str, type[Task]] = {"walk": Walk}
+TASKS: dict[str, type[Task]] = {"walk": Walk, "kick": Kick}
 ENVS_PER_WORKER = 128
 FIRST_RUN_ENVS = 1024  # at first, many small updates teach more than a few exact ones
 MAX_ENVS = 65_536
@@ -40,7 +41,10 @@ class PpoTrainer(Trainer):
         if (envs or 0) > MAX_ENVS:
             raise InputError(f"--envs: the limit is {MAX_ENVS}. Give less.")
         super().__init__(options)
-        self._task, self._body = TASKS[task], build_body(options.robot, options.model)
+        if options.resume and (began := self.run.state.get("task", "walk")) != task:
+            raise InputError(f"{options.out}: this run began with --task {began}. Give the same, or use --start-from.")
+        self._task_name, self._task = task, TASKS[task]
+        self._body = build_body(options.robot, options.model, self._task.has_ball)
         self._device = "cuda" if options.device != "cpu" and torch.cuda.is_available() else "cpu"
         self._pool_type, self._workers = _choose_pool(ray, options.workers)
         usual_envs = ENVS_PER_WORKER * self._workers
@@ -53,6 +57,7 @@ class PpoTrainer(Trainer):
         self._levels: dict[str, float] = {}
         self._figures: dict[str, float] = {}
         self._from_scratch = not options.start_from
+        self._lesson = self._task.lesson(self._body, LESSON_SIZE, random)
         with self.loading():
             if options.resume:
                 state = self.run.state
@@ -61,7 +66,7 @@ class PpoTrainer(Trainer):
             elif options.start_from:
                 self._start_from_another()
         if not (options.resume or options.start_from):
-            self.learner.imitate(*self._task.lesson(self._body, LESSON_SIZE, random))
+            self.learner.imitate(*self._lesson)
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
@@ -83,7 +88,7 @@ class PpoTrainer(Trainer):
 
     def state(self) -> dict[str, Any]:
         state = {"learner": self.learner.state(), "levels": self._levels, "from_scratch": self._from_scratch}
-        return state | {"mirror_signs": self._body.mirror_signs.tolist()}
+        return state | {"task": self._task_name, "mirror_signs": self._body.mirror_signs.tolist()}
 
     def policies(self) -> dict[str, tuple[Manifest, bytes]]:
         network = export_onnx(self.learner.network(), {"observation": (1, self.learner.inputs)}, ["action"])
@@ -103,7 +108,7 @@ class PpoTrainer(Trainer):
                 f"{self.options.start_from or self.options.out}: that run's leg joints differ in order or sign from "
                 f"{self._body.robot.name}'s. Begin a run from scratch."
             )
-        self.learner.load(state["learner"])
+        self.learner.load(state["learner"], self._lesson[0])
 
     def _start_from_another(self) -> None:
         self._levels = {"push_strength": WALKS_AT}
@@ -112,8 +117,9 @@ class PpoTrainer(Trainer):
             self._load(load_checkpoint(self.options.start_from, self.name).state)
             return
         bundle, ours = load_setup(self._body.robot).bundle, self._task.manifest(self._body, {})
-        alike = all(getattr(bundle.manifest, key, None) == getattr(ours, key) for key in ("joints", "observations"))
-        if not (alike and bundle.network and self.learner.adopt(bundle.network)):
+        terms = getattr(bundle.manifest, "observations", ())
+        alike = getattr(bundle.manifest, "joints", None) == ours.joints and terms == ours.observations[: len(terms)]
+        if not (alike and bundle.network and self.learner.adopt(bundle.network, self._lesson[0])):
             raise InputError(f"--start-from shipped: `gaitd train` did not make {bundle.name}. Leave the option out.")
 
 
