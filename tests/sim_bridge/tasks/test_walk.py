@@ -13,7 +13,7 @@ from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.batch.randomisation import Randomisation
 from gaitd.sim_bridge.batch.training_model import build_body
 from gaitd.sim_bridge.evaluation import trials
-from gaitd.sim_bridge.tasks import places, walk_requests
+from gaitd.sim_bridge.tasks import rewards, walk_requests
 from gaitd.sim_bridge.tasks.difficulty import Difficulty
 from gaitd.sim_bridge.tasks.places import Place
 from gaitd.sim_bridge.tasks.stride import stride
@@ -40,6 +40,10 @@ def stand(task):
     task.requests.next_in_s[:] = np.inf
     sim.sense()
     return ids
+
+
+def only(place, recipe):
+    return dataclasses.replace(recipe, place_shares=np.eye(len(Place))[place])
 
 
 def still(task):
@@ -118,7 +122,7 @@ def test_a_beginner_has_a_level_floor_and_a_master_has_every_place_and_twice_the
     for task in (beginner, master):
         task.requests.next_in_s[:] = 0
         task.step(still(task))
-    assert set(beginner.place) == {Place.FLAT} and set(master.place) == set(Place)
+    assert set(beginner.place) == {Place.FLAT} and set(master.place) == set(Place) - {Place.PITCH}
     assert (np.abs(beginner.requests.goal) <= (1.15, 0.575, 1.15)).all()
     assert (master.requests.goal.max(axis=0) > (1.2, 0.6, 1.2)).all() and master.requests.goal[:, 0].min() >= -1.15
     first, last = (Walk.manifest(body_of("t1"), levels).commands for levels in ({}, HARDEST))
@@ -128,9 +132,11 @@ def test_a_beginner_has_a_level_floor_and_a_master_has_every_place_and_twice_the
 
 
 @pytest.mark.parametrize("place", [Place.SLOPE, Place.COURSE, Place.AIR])
-def test_a_walking_network_meets_each_place(body_of, monkeypatch, place):
-    monkeypatch.setattr(places, "SHARES", np.eye(4)[place])
-    task, session = Walk(body_of("t1"), 8, 0, HARDEST), Session(load_setup("t1").bundle.network, "t1")
+def test_a_walking_network_meets_each_place(body_of, place):
+    task, session = (
+        Walk(body_of("t1"), 8, 0, HARDEST, only(place, WALK)),
+        Session(load_setup("t1").bundle.network, "t1"),
+    )
     output, loads, heights_m, gaps_m = still(task), [], [], []
     for _ in range(150):
         for row, session.input[:] in enumerate(task.observation):
@@ -191,12 +197,20 @@ def test_after_a_push_some_standing_robots_step_some_get_a_faint_clock_for_a_mom
     assert (last[told] == 1).all() and not last[hinted].any()
 
 
-def test_in_the_air_a_robot_is_gripped_or_swings_on_a_rope(body_of, monkeypatch):
-    monkeypatch.setattr(places, "SHARES", np.eye(4)[Place.AIR])
-    task, legs_forward = Walk(body_of("t1"), 16, 0, HARDEST, IDEAL), np.array([-0.8, 0, 0, 0, 0, 0] * 2 + [0], "f4")
+def test_in_the_air_a_robot_is_gripped_or_swings_on_a_rope(body_of):
+    task = Walk(body_of("t1"), 16, 0, HARDEST, only(Place.AIR, IDEAL))
+    legs_forward = np.array([-0.8, 0, 0, 0, 0, 0] * 2 + [0], "f4")
     before = task.sim.torso_qpos.copy()
     for _ in range(25):
         task.step(np.tile(legs_forward, (16, 1)))
     turned = np.abs(task.sim.torso_qpos - before)[:, 3:].max(axis=1)
     assert 2 < (turned < 0.002).sum() < 14 and (turned > 0.05).sum() > 2
     assert np.abs(task.sim.torso_qpos - before)[:, 2].max() < 0.05
+
+
+@pytest.mark.parametrize(("name", "knee"), [("nao", "LKneePitch"), ("dog", "a3")])
+def test_a_straight_knee_costs_reward_and_a_bent_one_does_not(body_of, name, knee):
+    task = Walk(body_of(name), 3, 0, {}, IDEAL)
+    stand(task)
+    task.measures.joint_pos_rad[:, body_of(name).motors.index(knee)] *= (0.1, 1, 1.5)
+    assert np.sign(rewards.locked_knees(task.measures)).tolist() == [1, 0, 0]

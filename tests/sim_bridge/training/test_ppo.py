@@ -46,7 +46,7 @@ def run(tmp_path_factory):
 @pytest.fixture
 def learner(run):
     learner = learning.PpoLearner(Walk.mirrors(build_body(load_robot("t1"))), 32, "cpu")
-    learner.load(load_checkpoint(run, "PPO").state["learner"])
+    learner.load(load_checkpoint(run, "PPO").state["learner"], np.zeros((1, 48), "f4"))
     return learner
 
 
@@ -116,15 +116,24 @@ def test_bad_options_are_refused_and_touch_nothing(run, tmp_path, words, message
     assert (run / "checkpoint.msgpack").read_bytes() == before and not (tmp_path / "new").exists()
 
 
-def test_starting_from_shipped_begins_with_that_network_and_holds_it_while_a_critic_learns(tmp_path):
-    status, _ = train("t1", "--out", tmp_path, "--start-from", "shipped", "--steps", UPDATE, "--workers", 1)
-    outputs = []
-    for name in (tmp_path / "policy.toml", "t1"):
-        session = Session(load_setup("t1", name).bundle.network, name)
-        session.input[:] = np.random.default_rng(0).normal(0, 0.3, 48)
-        session.run()
-        outputs.append(session.output.copy())
-    assert status == 0 and outputs[0] == pytest.approx(outputs[1], abs=1e-4)
+def outputs_for(policy):
+    session = Session(load_setup("t1", policy).bundle.network, policy)
+    session.input[:] = np.random.default_rng(0).normal(0, 0.3, len(session.input))
+    session.run()
+    return session.output.copy()
+
+
+@pytest.mark.parametrize("words", [("--start-from", "shipped"), ("--task", "kick")])
+def test_starting_from_shipped_begins_with_that_network_and_holds_it_while_a_critic_learns(tmp_path, words):
+    status, _ = train("t1", "--out", tmp_path, *words, "--steps", UPDATE, "--workers", 1)
+    assert status == 0 and outputs_for(tmp_path / "policy.toml") == pytest.approx(outputs_for("t1"), abs=1e-4)
+
+
+def test_a_kick_starts_from_a_walks_run_and_is_not_resumed_as_a_walk(run, tmp_path):
+    words = ["t1", "--out", tmp_path, "--workers", 1]
+    assert train(*words, "--task", "kick", "--start-from", run, "--steps", UPDATE)[0] == 0
+    assert load_setup("t1", tmp_path / "policy.toml").bundle.manifest.observations[-1].term == "ball"
+    assert "began with --task kick" in train(*words, "--resume", "--steps", 2 * UPDATE)[1]["error"]
 
 
 def test_a_quadrupeds_urdf_gives_a_robot_that_stands_steps_and_is_scored(tmp_path, capsys):

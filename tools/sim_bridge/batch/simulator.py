@@ -149,6 +149,7 @@ class BatchSim:
         field("geom_friction")[ids, :, 0] = friction
 
         heavier = uniform(*spread.link_mass, (count, model.nbody))
+        heavier[:, model.body_simple > 0] = 1  # such as a ball. MuJoCo works out their dynamics once, as it compiles
         heavier[:, torso] = np.interp(traits[:, 2], (-1, 1), spread.torso_mass)
         field("body_mass")[ids] = model.body_mass * heavier
         heavier[:, torso] *= uniform(*spread.torso_inertia, count)
