@@ -75,8 +75,8 @@ class Balls:
         return turn * (self.place_m + off_m - _points(body_m)), turn * (self.velocity_m_s + off_m_s), direction_rad
 
     def _keep_rolling(self, ids: Rows) -> None:
-        pairs = (each[ids].view(np.float64).reshape(-1, 2) for each in (self.place_m, self.velocity_m_s))
-        self._ball.place(*pairs, rows=ids)
+        place_m, velocity_m_s = np.array([self.place_m[ids], self.velocity_m_s[ids]])[..., None].view(np.float64)
+        self._ball.place(place_m, velocity_m_s, ids)
 
     def _judge(self, ids: Rows) -> None:
         """By where it will come to rest. Sliding ends in a roll with the same angular momentum about the floor."""

@@ -6,7 +6,9 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
+from msgspec.structs import replace
 
+from gaitd.policies.manifest import NetworkManifest
 from gaitd.runtime.control.ball_approach import BallApproach, ball_inputs
 from gaitd.sim_bridge.batch.simulator import Flags, Rows
 from gaitd.sim_bridge.batch.training_model import Body
@@ -20,7 +22,7 @@ from gaitd.sim_bridge.world.readout import Floats
 
 KICK = dataclasses.replace(WALK, place_shares=(0.15, 0.06, 0.04, 0.05, 0.7))
 PAY = 25.0  # for a perfect kick: about two seconds of being alive
-RANGE_M = (0.9, 16.0)
+RANGE_M, ACCEPTED_M = (0.9, 16.0), (1.0, 15.0)  # so that the ends of the range are not the edge of what was seen
 DISTANCE = (1.1, 2.2)  # in leg lengths
 OFF_LINE_RAD = 0.3
 ANYWHERE_SHARE = 0.1  # of balls, which it must go round. It comes to those less squarely
@@ -45,6 +47,11 @@ class Kick(Walk):
         return Balls(self.sim, self._random)
 
     @staticmethod
+    def manifest(body: Body, levels: Mapping[str, float]) -> NetworkManifest:
+        manifest = Walk.manifest(body, levels)
+        return replace(manifest, commands=replace(manifest.commands, kick_m=ACCEPTED_M))
+
+    @staticmethod
     def mirrors(body: Body) -> dict[str, layout.Mirror]:
         mirrors = Walk.mirrors(body)
         order, signs = mirrors["truth"]
@@ -54,10 +61,10 @@ class Kick(Walk):
     @staticmethod
     def lesson(body: Body, count: int, random: np.random.Generator) -> tuple[Singles, Floats]:
         """A ball changes nothing yet. This shows how widely its inputs spread."""
-        place_m = body.leg_length_m * (random.uniform(size=count) + 0.3j * random.normal(size=count))
-        velocity_m_s, direction_rad = (1, 1j) @ random.normal(0, 0.2, (2, count)), random.normal(0, 0.2, count)
+        ahead, left, direction_rad, *velocity_m_s = random.normal(0, 0.2, (5, count))
+        place_m, rolling_m_s = body.leg_length_m * (0.6 + ahead + 1.5j * left), velocity_m_s[0] + 1j * velocity_m_s[1]
         playing = random.uniform(size=count) < 0.5
-        ball = ball_inputs(place_m, velocity_m_s, direction_rad, _ranges_m(count, random), playing)
+        ball = ball_inputs(place_m, rolling_m_s, direction_rad, _ranges_m(count, random), playing)
         return stride.lesson(body, count, random, ball=ball)
 
     def figures(self) -> dict[str, float]:
@@ -116,4 +123,4 @@ class Kick(Walk):
 
 def _ranges_m(count: int, random: np.random.Generator) -> Floats:
     """Evenly in the ball's speed."""
-    return random.uniform(*np.sqrt(RANGE_M), count) ** 2
+    return random.uniform(math.sqrt(RANGE_M[0]), math.sqrt(RANGE_M[1]), count) ** 2
