@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--task", choices=("walk", "kick"), type=str.lower, default="walk", help="what to learn")
     add("--out", metavar="DIR", type=Path, help="for the checkpoint, curves and policy (default: runs/ROBOT)")
     add("--resume", action="store_true", help="continue the run in --out")
-    add("--start-from", metavar="DIR", type=Path, help="begin with the weights of another run, or `shipped`")
+    add("--start-from", metavar="DIR", type=Path, help="begin with the weights of a run, a walk, or `shipped`")
     add("--seed", metavar="N", type=by_robot.seed, default=0)
     add("--steps", metavar="N", type=by_robot.count, help="end when the run has taken this many control steps")
     add("--minutes", metavar="M", type=positive, help="end when the run has taken this long")

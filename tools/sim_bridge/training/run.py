@@ -34,7 +34,7 @@ class Options:
     out: Path
     model: Path | None = None
     resume: bool = False
-    start_from: Path | None = None  # a run, or the word `shipped`
+    start_from: Path | None = None  # a run, the word `shipped`, or a walk's manifest or shipped name
     seed: int = 0
     steps: int | None = None
     minutes: float | None = None

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from gaitd.kernels.schema.errors import InputError
+from gaitd.policies.bundle import shipped_policies
 from gaitd.policies.manifest import Manifest
 from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.batch.training_model import build_body
@@ -112,15 +113,21 @@ class PpoTrainer(Trainer):
 
     def _start_from_another(self) -> None:
         self._levels = {"push_strength": WALKS_AT}
-        if not self.options.starts_from_shipped:
-            assert self.options.start_from
-            self._load(load_checkpoint(self.options.start_from, self.name).state)
+        source = self.options.start_from
+        assert source
+        names_a_policy = source.suffix.lower() == ".toml" or str(source).lower() in shipped_policies()
+        if not (self.options.starts_from_shipped or (names_a_policy and not source.is_dir())):
+            self._load(load_checkpoint(source, self.name).state)
             return
-        bundle, ours = load_setup(self._body.robot).bundle, self._task.manifest(self._body, {})
+        bundle = load_setup(self._body.robot, None if self.options.starts_from_shipped else source).bundle
+        ours = self._task.manifest(self._body, {})
         terms = getattr(bundle.manifest, "observations", ())
         alike = getattr(bundle.manifest, "joints", None) == ours.joints and terms == ours.observations[: len(terms)]
         if not (alike and bundle.network and self.learner.adopt(bundle.network, self._lesson[0])):
-            raise InputError(f"--start-from shipped: `gaitd train` did not make {bundle.name}. Leave the option out.")
+            raise InputError(
+                f"--start-from {source}: `gaitd train` did not make {bundle.name} for legs like these. "
+                "Leave the option out."
+            )
 
 
 def _settled(fraction: float) -> float:
