@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from gaitd.drivers.config import Bus, Imu
 from gaitd.kernels.schema.channels import BUILT_IN, OF_BALL, OF_BODY, Channel, Name
 from gaitd.kernels.schema.errors import InputError
-from gaitd.kernels.schema.files import match_name
+from gaitd.kernels.schema.files import is_path, match_name
 from gaitd.kernels.schema.range_sensor import RangeSensor
 from gaitd.policies.bundle import Bundle, driven_joints, load_bundle
 from gaitd.policies.hexapod.hexapod_manifest import HexapodManifest
+from gaitd.policies.manifest import NetworkManifest
 from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, KICK, LEASE_S, LIE_DOWN
 from gaitd.runtime.robot import MAX_SKILLS, Robot, load_robot, with_range
 
@@ -112,9 +113,10 @@ def load_setup(
     if len(named) > MAX_SKILLS:
         raise InputError(f"{len(named)} skills, and the limit is {MAX_SKILLS}. Load fewer.")
     anatomy = robot.anatomy
-    setup = Setup(
-        robot, load_bundle(chosen, anatomy), {name: load_bundle(file, anatomy) for name, file in named.values()}
-    )
+    gait, bundles = load_bundle(chosen, anatomy), {name: load_bundle(file, anatomy) for name, file in named.values()}
+    if KICK in bundles and not is_path(bundles[KICK].name) and _period_s(bundles[KICK]) != _period_s(gait):
+        del bundles[KICK]  # it came with the robot, and must not keep out a user's gait of another period
+    setup = Setup(robot, gait, bundles)
     return replace(setup, robot=with_range(robot, robot.range or setup.trained_range, f"robot {robot.name}"))
 
 
@@ -130,6 +132,10 @@ def with_fitted_chain(robot: Robot) -> Robot:
 def has_own_imu(robot: Robot) -> bool:
     """Whether its IMU comes with a bus."""
     return robot.imu is None or (isinstance(robot.imu, Imu) and robot.imu.driver_class is None)
+
+
+def _period_s(bundle: Bundle) -> float | None:
+    return bundle.manifest.period_s if isinstance(bundle.manifest, NetworkManifest) else None
 
 
 def _skill_name(name: str) -> str:

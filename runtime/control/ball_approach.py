@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 
 from gaitd.kernels.schema.chain import Chain
 from gaitd.kernels.schema.channels import BALL
-from gaitd.kernels.schema.football import leg_length_m
+from gaitd.kernels.schema.football import SLOWING_M_S2, leg_length_m
 from gaitd.policies.manifest import Range
 
 Points = NDArray[np.complex128]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-# Lengths are in legs, and the speed is in legs a second.
+THROUGH_SHARE = 0.27  # of the speed that the ball is to roll at. A plain stride then hits about hard enough
+# Lengths are in legs.
 CLEARANCE = 1.0  # between the body and the ball, on the way round
 PLAY_WITHIN, PLAY_UNTIL = 1.75, 2.2
 PASSED = 0.15  # a ball that is no further ahead than this has been missed
-THROUGH_SPEED = 0.8
 PLAY_RAD, STRAYED_RAD = 0.55, 1.0  # of the body from the line of the kick, and of its heading
 CURL = 2.5  # the path leaves the circle, and joins the line, the more sharply the higher this is
 LEAD_S = 0.15  # it makes for where a rolling ball will be by then
@@ -35,7 +35,7 @@ class BallApproach:
         self.foot_m = abs(float(np.mean(chain.feet[0].points_m, axis=0)[1]))  # from the middle of the body
         self._low, self._high = np.transpose(velocity_ranges)
 
-    def steer(self, ball_m: Points, ball_m_s: Points, direction_rad: Floats) -> Floats:
+    def steer(self, ball_m: Points, ball_m_s: Points, direction_rad: Floats, range_m: Floats) -> Floats:
         """A velocity for each row. The nearer foot is led through the ball, along the kick's direction."""
         along, circle_m = np.exp(1j * direction_rad), CLEARANCE * self.leg_m
         ahead_m = (ball_m + LEAD_S * ball_m_s) / along
@@ -50,7 +50,7 @@ class BallApproach:
         facing = np.clip(2 - 2 * np.abs(direction_rad) / PLAY_RAD, 0, 1)
         outside_m = np.maximum(gap_m - circle_m, 0)
         way_m = outside_m + circle_m * np.abs(round_rad)
-        speed_m_s = THROUGH_SPEED * self.leg_m + way_m / BRAKE_S
+        speed_m_s = THROUGH_SHARE * np.sqrt(2 * SLOWING_M_S2 * range_m) + way_m / BRAKE_S
         inward_m_s = np.minimum(speed_m_s * np.cos(aside_rad), facing * speed_m_s + outside_m / BRAKE_S)
         velocity_m_s = (inward_m_s + 1j * speed_m_s * np.sin(aside_rad)) * np.exp(1j * round_rad) * along + ball_m_s
 

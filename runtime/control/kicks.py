@@ -44,9 +44,10 @@ class Kicks:
         if plan.close_s and (ball_m_s * ball_m.conjugate()).real > 0 and abs(ball_m_s) - 2 * doubt_m_s > KICKED_M_S:
             return None
         direction_rad = wrapped(plan.origin.yaw_rad + kick.direction_rad - pose.yaw_rad)
-        place, rolling, direction = np.array([ball_m]), np.array([ball_m_s]), np.array([direction_rad])
+        place, rolling = np.array([[ball_m], [ball_m_s]])
+        direction, range_m = np.array([[direction_rad], [kick.range_m]])
         playing = self._approach.plays(place, direction, np.array([plan.playing]))
         plan.playing = bool(playing[0])
-        forward, left, yaw = self._approach.steer(place, rolling, direction)[0].tolist()
-        inputs = ball_inputs(place, rolling, direction, np.array([kick.range_m]), playing)
+        forward, left, yaw = self._approach.steer(place, rolling, direction, range_m)[0].tolist()
+        inputs = ball_inputs(place, rolling, direction, range_m, playing)
         return Request("walk", (forward, left, yaw), Ball.of(inputs[0].tolist()))

@@ -11,7 +11,6 @@ from gaitd.runtime.recording.folder import list_recordings
 from gaitd.runtime.recording.reader import Recording
 from gaitd.runtime.recording.replay import replay
 from tests.support.daemon import daemon
-from tests.support.kicking import widened_walk
 
 
 @pytest.fixture
@@ -24,7 +23,7 @@ def gaitd(capsys):
 
 
 def test_a_daemon_takes_steps_and_kicks_and_its_recording_replays(tmp_path, gaitd):
-    with daemon(tmp_path, "k1", "--sim", f"--skill=kick={widened_walk(tmp_path)}", "--ball", "1.2", "0") as running:
+    with daemon(tmp_path, "k1", "--sim", "--ball", "1.2", "0") as running:
         client, where = running.client, ("--state-dir", running.state_dir)
         client.stand()
         status, data = gaitd("ctl", "steps", 2, 0, 0, *where)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
 from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.lockstep import Lockstep
@@ -102,9 +101,8 @@ def test_an_emergency_stop_in_mid_walk_counts_as_a_fall_and_the_robot_can_start_
 
 @pytest.mark.parametrize("network", SPEEDS)
 def test_no_joint_reaches_a_stop_that_would_force_a_booster_into_protect_mode(reference, network):
-    """In a walk, and then in the T1's lie-down or the K1's crouch. docs/skills.md says what the K1's skills do."""
-    setup = simulate(reference, network, "ours").controller.setup
-    sim = Lockstep(setup if setup.robot.name == "t1" else replace(setup, skills={}))
+    """In a walk and a lie-down on a level floor. docs/skill-search.md has the margins elsewhere."""
+    sim = simulate(reference, network, "ours")
     joints = sim.controller.setup.robot.joints.values()
     low_rad, high_rad = np.transpose([joint.range_rad for joint in joints])
     poses_rad = watch(sim, lambda _: sim.world.joint_pos_rad.copy())

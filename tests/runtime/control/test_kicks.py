@@ -1,23 +1,25 @@
 import math
+import shutil
 
 import numpy as np
 import pytest
 
 from gaitd.analysis.signals import signals_of
+from gaitd.kernels.schema.errors import InputError
+from gaitd.policies.bundle import SHIPPED
 from gaitd.runtime.protocol.messages import Ball, Kick, Request
 from gaitd.runtime.recording.blocks import Block
 from gaitd.runtime.recording.format import make_header
 from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.evaluation.step_trials import true_pose
 from gaitd.sim_bridge.lockstep import Lockstep
-from tests.support.kicking import widened_walk
 
 RENEW = Request("steps", append=True)
 
 
 @pytest.fixture(scope="module")
-def setup(tmp_path_factory):
-    return load_setup("k1", skills={"Kick": widened_walk(tmp_path_factory.mktemp("kick"))})
+def setup():
+    return load_setup("k1")
 
 
 def risen(setup, **options):
@@ -32,7 +34,7 @@ def test_a_step_that_is_a_kick_goes_round_the_ball_and_the_plan_goes_on(setup):
     assert sim.steps([(0.05, 0.0, 0.1)] * 2 + [Kick(1.3, 2.0)] + [(0.0, 0.0, -0.1)] * 2)
     assert (sim.status.label, sim.status.skill, sim.world.fell) == ("Standing", None, False)
     moved_m = complex(*sim.world.ball.position_m[:2]) - complex(1.0, 0.3)
-    assert abs(moved_m) > 0.3 and np.angle(moved_m) == pytest.approx(1.5, abs=0.6)
+    assert abs(moved_m) > 1 and np.angle(moved_m) == pytest.approx(1.5, abs=0.3)
 
     block = Block(make_header(sim.controller.setup, sim.controller.describe()), ticks, None, np.arange(len(ticks)))
     under_kick = np.array([tick.status.skill == "kick" for tick in block.ticks])
@@ -59,6 +61,14 @@ def test_a_lost_ball_gives_a_controlled_stop(setup):
     assert 0.5 < true_pose(sim).x_m < 2
 
 
+def test_the_shipped_kick_gives_way_to_a_gait_of_another_period(tmp_path):
+    shutil.copy(SHIPPED / "k1.onnx", tmp_path)
+    (quick := tmp_path / "quick.toml").write_text((SHIPPED / "k1.toml").read_text().replace("_s = 0.02", "_s = 0.01"))
+    assert list(Lockstep(load_setup("k1", quick)).controller.policies) == ["default", "lie_down", "get_up"]
+    with pytest.raises(InputError, match="one period"):
+        Lockstep(load_setup("k1", quick, {"kick": SHIPPED / "k1-kick.toml"}))
+
+
 def test_what_a_kick_needs(setup):
     sim = risen(setup)
 
@@ -67,7 +77,7 @@ def test_what_a_kick_needs(setup):
 
     assert "Write the channel ball_seen" in kick()
     sim.set("ball_seen", 2, 0, 0.05)
-    assert "range 11 is outside the policy's kicks of 1 to 10 m" in kick(range_m=11)
+    assert "range 16 is outside the policy's kicks of 1 to 15 m" in kick(range_m=16)
     assert "Give radians" in kick(45) and "Give radians" in kick(math.nan) and "range nan" in kick(range_m=math.nan)
     sim.walk((0.1, 0, 0), 0.1)
     assert "changes only while it stands" in kick()

@@ -7,7 +7,6 @@ from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.evaluation import kick_trials, step_trials
 from gaitd.sim_bridge.evaluation.trials import Subject
 from gaitd.sim_bridge.lockstep import Lockstep
-from tests.support.kicking import widened_walk
 
 
 def test_a_flight_is_foretold_as_the_simulator_then_rolls_it():
@@ -24,9 +23,12 @@ def test_a_flight_is_foretold_as_the_simulator_then_rolls_it():
     assert cmath.polar(first_m) == pytest.approx((1, math.atan2(-0.9, 1.2)), abs=0.03)
 
 
-def test_a_walk_through_the_ball_counts_as_a_hit_but_not_as_a_kick_of_10_m(tmp_path):
-    shot = kick_trials.shoot(Subject(load_setup("k1", widened_walk(tmp_path)), None), "hardest", 4)
-    assert (shot.struck, shot.in_range, shot.fell) == (True, False, False) and shot.seconds < 10
+@pytest.mark.parametrize("robot", ["t1", "k1"])
+def test_the_shipped_kicks_aim_and_reach_on_the_makers_models(reference, robot):
+    subject = Subject(load_setup(robot), reference / f"robots/booster_{robot}.xml")
+    shots = [kick_trials.shoot(subject, "still", seed) for seed in range(6)]
+    assert sum(shot.on_target for shot in shots) >= 5 and sum(shot.in_range for shot in shots) >= 3
+    assert {shot.foot for shot in shots} == {0, 1} and not any(shot.fell for shot in shots)
 
 
 def test_the_plans_differ_and_keep_within_reach():

@@ -104,6 +104,8 @@ def test_learning_follows_the_reward_and_keeps_the_entropy_floor(learner, monkey
         (["k1", "--out", "RUN", "--resume"], "a run for t1"),
         (["nao", "--out", "NEW", "--start-from", "RUN"], "order or sign"),
         (["t1", "--out", "NEW", "--start-from", "NEW"], "no such file"),
+        (["nao", "--out", "NEW", "--start-from", "t1"], "for legs like these"),
+        (["t1", "--out", "NEW", "--start-from", "t1-get-up"], "for legs like these"),
         (["t1", "--out", "NEW", "--envs", "1e6"], "limit"),
         (["t1", "--out", "NEW", "--steps", "0"], "whole number"),
         (["t1", "--out", "NEW", "--preset", "paper"], "for a hexapod"),
@@ -126,6 +128,11 @@ def outputs_for(policy):
 @pytest.mark.parametrize("words", [("--start-from", "shipped"), ("--task", "kick")])
 def test_starting_from_shipped_begins_with_that_network_and_holds_it_while_a_critic_learns(tmp_path, words):
     status, _ = train("t1", "--out", tmp_path, *words, "--steps", UPDATE, "--workers", 1)
+    assert status == 0 and outputs_for(tmp_path / "policy.toml") == pytest.approx(outputs_for("t1"), abs=1e-4)
+
+
+def test_a_run_starts_from_the_shipped_walk_of_another_robot_with_the_same_legs(tmp_path):
+    status, _ = train("k1", "--out", tmp_path, "--start-from", "T1", "--steps", UPDATE, "--workers", 1)
     assert status == 0 and outputs_for(tmp_path / "policy.toml") == pytest.approx(outputs_for("t1"), abs=1e-4)
 
 

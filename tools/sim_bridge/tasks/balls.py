@@ -12,7 +12,7 @@ AWAY_M = 100.0
 ROLLING_SHARE, FASTEST_M_S = 0.3, 0.35
 TOUCH_M_S = 0.05
 NOTICED_AFTER_S = (0.1, 0.3)  # a touch, by the camera and its filter
-JUDGED_FOR_S = 0.8  # so that a second touch counts too
+JUDGED_FOR_S = 0.6  # so that a second touch counts too
 NOISE = np.array([0.015, 0.06, 0.02])  # of the place, the velocity and the direction
 NOISE_LASTS_S = 0.3
 # Loose, and then narrow: the first leads a walk that bumps the ball to a kick, and the second to a good one.

@@ -20,17 +20,18 @@ from gaitd.sim_bridge.tasks.walk import Walk
 from gaitd.sim_bridge.tasks.walk_recipe import WALK
 from gaitd.sim_bridge.world.readout import Floats
 
-KICK = dataclasses.replace(WALK, place_shares=(0.15, 0.06, 0.04, 0.05, 0.7))
+KICK = dataclasses.replace(WALK, place_shares=(0.1, 0.03, 0.01, 0.04, 0.82))
 PAY = 25.0  # for a perfect kick: about two seconds of being alive
 RANGE_M, ACCEPTED_M = (0.9, 16.0), (1.0, 15.0)  # so that the ends of the range are not the edge of what was seen
-DISTANCE = (1.1, 2.2)  # in leg lengths
+DISTANCE = (0.9, 1.9)  # in leg lengths
 OFF_LINE_RAD = 0.3
-ANYWHERE_SHARE = 0.1  # of balls, which it must go round. It comes to those less squarely
+ANYWHERE_SHARE = 0.06  # of balls, which it must go round. It comes to those less squarely
 CHASE_S = 7.0
-PAUSE_S = (JUDGED_FOR_S, 1.2)
+PAUSE_S = (JUDGED_FOR_S - 0.1, JUDGED_FOR_S)
 FULL_STOP_SHARE = 0.1
 TRUTH_SIGNS = (1, -1, 1, -1, -1, 1, 1, 1, 1)
 ON_TARGET_RAD, IN_RANGE = math.radians(15), (0.75, 1.25)
+FINENESS = 0.35  # the actor scales the ball as if it varied this much less, and so learns to heed it sooner
 RECENT = 0.01  # the weight of the last kick in the curves
 
 
@@ -65,7 +66,7 @@ class Kick(Walk):
         place_m, rolling_m_s = body.leg_length_m * (0.6 + ahead + 1.5j * left), velocity_m_s[0] + 1j * velocity_m_s[1]
         playing = random.uniform(size=count) < 0.5
         ball = ball_inputs(place_m, rolling_m_s, direction_rad, _ranges_m(count, random), playing)
-        return stride.lesson(body, count, random, ball=ball)
+        return stride.lesson(body, count, random, ball=ball * FINENESS)
 
     def figures(self) -> dict[str, float]:
         return super().figures() | self._recent | {"terms/playing": float(self._playing.mean())}
@@ -107,7 +108,7 @@ class Kick(Walk):
         place_m, velocity_m_s, direction_rad = balls.seen_from(self.sim.torso_qpos, self._heading_rad)
         self._playing = chased & approach.plays(place_m, direction_rad, self._playing)
         ids = np.flatnonzero(chased)
-        self.requests.steer(ids, approach.steer(place_m[ids], velocity_m_s[ids], direction_rad[ids]))
+        self.requests.steer(ids, approach.steer(place_m, velocity_m_s, direction_rad, balls.range_m)[ids])
         inputs = ball_inputs(place_m, velocity_m_s, direction_rad, balls.range_m, self._playing)
         self.ports.state.channels["ball"][:, :-1] = inputs
         super()._observe()

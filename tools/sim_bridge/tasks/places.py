@@ -24,7 +24,7 @@ class Place(IntEnum):
 
 
 EPISODE_S = np.array([(10.0, 30.0), (8.0, 16.0), (6.0, 9.0), (2.0, 4.0), (10.0, 30.0)])
-PUSH_SHARES = (1.0, 0.4, 0.25, 0.0, 0.25)  # of the hardest
+PUSH_SHARES = (1.0, 0.4, 0.25, 0.0, 0.1)  # of the hardest
 
 
 def lay_out(
