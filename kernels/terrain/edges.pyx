@@ -13,6 +13,7 @@ cdef double LEAST_HITS = 1.5
 cdef double MARGIN_M = 0.015  # for the noise that is left in a wide edge
 cdef double NARROW_MARGIN_M = 0.06  # and in a single lane
 cdef double LEAST_SLOPE = 0.38  # across ground that was not seen. The shadow behind a drop is as steep as the beam
+cdef double THICK_CELLS = 8  # of a wall, at most
 cdef double BRAKING_S = 0.7
 cdef double CLEAR_CELLS = 3.5  # from the front feet's rest: half a stride, and room for the body to lean back
 
@@ -37,22 +38,19 @@ def edge_ahead(HeightMap ground not None, const double[:, ::1] soles_m, double v
     cdef int lanes = <int>ceil(side_m / cell_m)
     for lane in range(-lanes, lanes + 1):
         start_m = ground.underfoot(0, -lane * cell_m * dy, lane * cell_m * dx)
-        edge = tallest_edge(ground, start_m, step_m, front_m, within_m, limit_m + MARGIN_M)
+        edge = tallest_edge(ground, start_m, step_m, front_m, within_m)
         wide = wide + 1 if fabs(edge.rise_m) > limit_m + MARGIN_M else 0
         if wide >= WIDE_LANES or fabs(edge.rise_m) > limit_m + NARROW_MARGIN_M:
             return edge.rise_m, max(edge.ahead_m, 0.0)
     return None
 
 
-cdef Edge tallest_edge(
-    HeightMap ground, Vec start_m, Vec step_m, double front_m, double within_m, double limit_m
-) noexcept:
+cdef Edge tallest_edge(HeightMap ground, Vec start_m, Vec step_m, double front_m, double within_m) noexcept:
     """Each place that was seen is compared with the last few. Where none was, the feet stand for the ground."""
     cdef double[REACH_CELLS + 1] heights_m, aheads_m
     cdef double height_m, ahead_m, rise_m, at_m
     cdef Edge tallest = Edge(0, INFINITY)
     cdef Vec point_m
-    cdef bint behind_it
     cdef int step, before, seen = 0
     for step in range(REACH_CELLS + 1):
         point_m, ahead_m = add(start_m, scale(step, step_m)), step * ground.cell_m - front_m
@@ -64,9 +62,11 @@ cdef Edge tallest_edge(
         for before in range(max(seen - BLUR_CELLS, 0), seen):
             rise_m = height_m - heights_m[before]
             at_m = ahead_m if rise_m > 0 else aheads_m[before]
-            if ahead_m > 0 and at_m < within_m and fabs(rise_m) > LEAST_SLOPE * (ahead_m - aheads_m[before]):
-                behind_it = fabs(tallest.rise_m) > limit_m and rise_m * tallest.rise_m < 0  # a wall's far side
-                if fabs(rise_m) > fabs(tallest.rise_m) and not behind_it:
+            if ahead_m > 0 and fabs(rise_m) > LEAST_SLOPE * (ahead_m - aheads_m[before]):
+                # A wall's far side shows its height better than its face does.
+                if 0 < -rise_m < 2 * tallest.rise_m and at_m < tallest.ahead_m + THICK_CELLS * ground.cell_m:
+                    tallest.rise_m = max(tallest.rise_m, -rise_m)
+                elif at_m < within_m and fabs(rise_m) > fabs(tallest.rise_m):
                     tallest = Edge(rise_m, at_m)
         heights_m[seen], aheads_m[seen] = height_m, ahead_m
         seen += 1

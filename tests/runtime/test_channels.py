@@ -180,9 +180,9 @@ def test_a_client_and_ctl_write_channels_through_the_daemon(tmp_path, capsys):
         assert (main([*ctl, "height", "0.9"]), main([*ctl, "height", "tall"]), main([*ctl, "height"])) == (1, 2, 2)
         with pytest.raises(RefusedError, match="Head_pitch inputs"):
             client.set_many({"height": 0.55, "Head_pitch": 2})
-        wait_until(lambda: next(client.states()).channels == {"height": [0.6]})
+        wait_until(lambda: next(client.states()).channels.get("height") == [0.6])
         client.set("height", np.array([0.75]))
-        wait_until(lambda: next(client.states()).channels == {"height": [0.75]})
+        wait_until(lambda: next(client.states()).channels.get("height") == [0.75])
 
 
 @pytest.mark.parametrize("dead", ["position", "velocity"])

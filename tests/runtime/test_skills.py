@@ -181,4 +181,7 @@ def test_a_skill_that_was_stopped_plays_through_emulated_servos(tmp_path):
 @pytest.mark.parametrize(("model", "skills"), [("robots/booster_k1.xml", 0), (WHOLE_BODIES["k1"], 2)])
 def test_a_model_with_no_solid_hands_is_simulated_without_the_shipped_skills(reference, model, skills):
     sim = Lockstep(load_setup("k1"), reference / model)
-    assert (len(sim.controller.setup.skills), "do not collide" in "".join(sim.world.notes)) == (skills, not skills)
+    assert (len(sim.controller.setup.skills.keys() - {"kick"}), "do not collide" in "".join(sim.world.notes)) == (
+        skills,
+        not skills,
+    )

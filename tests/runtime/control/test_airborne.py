@@ -120,7 +120,7 @@ def test_promise_12_neither_top_speed_nor_a_push_nor_a_flight_trips_it(setup, to
     assert in_flight.sum() >= 3 and not airborne.any() and sim.status.label == "Walking"
 
 
-@pytest.mark.parametrize(("name", "terrain", "seconds"), [("t1", "stairs:1", 8), ("hexapod", "stairs", 12)])
+@pytest.mark.parametrize(("name", "terrain", "seconds"), [("t1", "stairs:6", 8), ("hexapod", "stairs", 12)])
 def test_promise_12_stairs_do_not_trip_it(name, terrain, seconds):
     sim, heights_m = noisy(shipped(name), terrain=terrain), []
     assert sim.rise()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gaitd.kernels.bus.wiring import quat_from_rpy
+from gaitd.kernels.control.state import roll_pitch_yaw
 from gaitd.runtime.robot import load_robot
 from gaitd.sim_bridge.batch.randomisation import Randomisation
 from gaitd.sim_bridge.batch.simulator import BatchSim
@@ -31,6 +32,16 @@ def test_each_robot_acts_after_its_own_delay():
     moved_rad = (sim.joint_pos_rad - T1.offset_rad)[np.argsort(sim.delay_s), 3]
     assert (sim.delay_s.min(), sim.delay_s.max()) == (0, 0.02)
     assert moved_rad[0] > 0.003 and abs(moved_rad[-1]) < 1e-9 and (np.diff(moved_rad) <= 1e-9).all()
+
+
+def test_a_late_imu_reads_the_torso_as_it_was_that_long_ago():
+    sim, ports = robots(32, Randomisation(imu_lag_s=0.015))
+    sim.torso_qvel[:, 5] = 2.0
+    sim.step()
+    sim.sense()
+    now_rad, read_rad = (roll_pitch_yaw(quat)[:, 2] for quat in (sim.torso_qpos[:, 3:], ports.state.quat_wxyz))
+    assert (now_rad - read_rad) / 2.0 == pytest.approx(sim.imu_lag_s, abs=0.003)
+    assert sim.imu_lag_s.min() == 0 and sim.imu_lag_s.max() > 0.012
 
 
 def test_the_default_record_is_the_model_and_the_walks_varies_it_with_no_more_damping_gain():

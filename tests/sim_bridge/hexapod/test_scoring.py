@@ -41,7 +41,7 @@ def test_finishing_pays_under_the_shaped_reward_where_the_papers_pays_for_giving
     courses, rule = Courses(ROBOT, DEFAULT.adaptation, 6), StallRule(6, DEFAULT.adaptation.action_repeat)
     courses.sim.set_coarse(True)
     courses.begin(np.arange(6), [Course(f"planks:{height_cm}") for height_cm in planks_cm * 2])
-    rule.settings[:] = [RuleSettings(height_cm + 1) for height_cm in planks_cm] + [static_settings(5, 0)] * 3
+    rule.settings[:] = [RuleSettings(min(height_cm + 2, 12)) for height_cm in planks_cm] + [static_settings(5, 0)] * 3
     totals = np.zeros((2, 6))
     while not courses.score.end.all():
         totals += courses.step(rule.choose(100 * courses.cpg.height_m, 100 * courses.cpg.shift_m, courses.distance_m))

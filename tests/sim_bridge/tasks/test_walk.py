@@ -150,7 +150,7 @@ def test_a_walking_network_meets_each_place(body_of, place):
     if place == Place.AIR:
         assert np.mean(loads) < 0.01 and (task.ports.intent.gait == Gait.STAND).all()
     else:  # a loaded foot is on the ground that the reward measures from, which is not the level floor
-        assert np.abs(heights_m).max() > 0.05 and np.percentile(np.abs(gaps_m), 90) < 0.015
+        assert np.abs(heights_m).max() > 0.05 and np.percentile(np.abs(gaps_m), 80) < 0.01
 
 
 @pytest.mark.parametrize("name", ["t1", "k1"])

@@ -107,6 +107,7 @@ def test_learning_follows_the_reward_and_keeps_the_entropy_floor(learner, monkey
         (["nao", "--out", "NEW", "--start-from", "t1"], "for legs like these"),
         (["t1", "--out", "NEW", "--start-from", "t1-get-up"], "for legs like these"),
         (["t1", "--out", "NEW", "--envs", "1e6"], "limit"),
+        (["t1", "--out", "NEW", "--imu-lag", "10"], "in seconds"),
         (["t1", "--out", "NEW", "--steps", "0"], "whole number"),
         (["t1", "--out", "NEW", "--preset", "paper"], "for a hexapod"),
     ],

@@ -3,13 +3,14 @@
 from argparse import Namespace
 
 from gaitd.cli.by_robot import count
-from gaitd.cli.command import OptionGroup, Outcome
+from gaitd.cli.command import OptionGroup, Outcome, number
 from gaitd.cli.commands.train import report, shared_options
 from gaitd.runtime.robot import Robot
 
 
 def configure(group: OptionGroup) -> None:
     group.add_argument("--envs", metavar="N", type=count, help="robots simulated at once (default: 128 a worker)")
+    group.add_argument("--imu-lag", metavar="S", type=number, help="the most that the IMU is late (default: 0.015)")
     group.add_argument("--ray", metavar="ADDRESS", help="run the rollout workers on the Ray cluster at HOST:PORT")
 
 
@@ -17,4 +18,4 @@ def run(args: Namespace, robot: Robot) -> Outcome:
     from gaitd.sim_bridge.training.ppo.ppo_trainer import PpoTrainer
     from gaitd.sim_bridge.training.run import train
 
-    return report(args, train(PpoTrainer(shared_options(args, robot), args.task, args.envs, args.ray)))
+    return report(args, train(PpoTrainer(shared_options(args, robot), args.task, args.envs, args.ray, args.imu_lag)))

@@ -24,6 +24,7 @@ class Randomisation:
     extra_armature_per_kp: Range = (0, 0)
     extra_damping_per_kd: Range = (0, 0)
     dry_friction_per_max_torque: Range = (0, 0)
+    imu_lag_s: float = 0.0  # the most by which it trails the encoders, up to a period
     # Sensors. The last two are the most, either way.
     noise: Range = (0, 0)  # 1 is typical of real ones
     joint_zero_error_rad: float = 0.0

@@ -46,7 +46,8 @@ class BatchSim:
         self.torque_nm: Floats = batch.bind("actuator_force")
         self.torso_qpos, self.torso_qvel = self.qpos[:, readout.torso_qpos], self.qvel[:, readout.torso_qvel]
         self.peaks = np.zeros((size, model.nsensordata))  # the most that each sensor read during the last period
-        self.delay_s = np.zeros(size)
+        self.delay_s, self.imu_lag_s = np.zeros((2, size))
+        self._late_imu = np.zeros((size, 7))  # the torso's quaternion and spin, that long ago
         self.traits = np.zeros((size, 6))  # delay, friction, torso mass and shift, each from -1 to 1 over its range
         self._sent = JointCommand(len(robot.joints), size)
         self._limiter = Limiter(robot.joints.values(), period_s, ports.state, ports.command, self._sent)
@@ -92,6 +93,7 @@ class BatchSim:
         self._draw(ids, spread)
         self.batch.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE)
         self.torso_qpos[ids] = torso_qpos
+        self._late_imu[ids] = np.pad(self.torso_qpos[ids, 3:], ((0, 0), (0, 3)))
         self.qpos[ids[:, None], self.readout.qpos_index] = self._old_targets_rad[:, ids] = pose_rad
         self._sent.data[ids] = 0  # unpowered, so that the limiter starts from the measured pose
         self.place(ids)
@@ -99,7 +101,8 @@ class BatchSim:
     def copy_robots(self, sources: Rows) -> None:
         """Give each row the body, ground and sensors of its source, so that different motions meet the same ones."""
         fields = [self.batch.expand(name) for name in MODEL_FIELDS if self.batch.expanded(name) is not None]
-        for values in (*fields, self.delay_s, self.traits, self._noise, self._bias, self.ground.is_flat):
+        sensors = self.imu_lag_s, self._noise, self._bias
+        for values in (*fields, *sensors, self.delay_s, self.traits, self.ground.is_flat):
             values[:] = values[sources]
 
     def place(self, ids: Rows) -> None:
@@ -119,15 +122,24 @@ class BatchSim:
         for age, back_rad in enumerate(np.diff(history_rad, axis=0)):
             control = control + (steps_to_wait - age * self._substeps).clip(0, 1)[..., None] * back_rad[:, None]
         self._old_targets_rad = history_rad[:-1]
-        readings = self.batch.rollout(self._substeps, control[rows], record=("sensordata",), ids=ids)["sensordata"]
-        self.peaks[rows] = readings.max(axis=1)
+        lags = self.imu_lag_s.any()
+        record = ("sensordata", "qpos", "qvel") if lags else ("sensordata",)
+        path = self.batch.rollout(self._substeps, control[rows], record=record, ids=ids)
+        self.peaks[rows] = path["sensordata"].max(axis=1)
+        if lags:
+            behind = np.rint(self.imu_lag_s[rows] * (self._substeps / self.period_s)).astype(np.intp)
+            then = np.arange(len(behind)), -1 - np.minimum(behind, self._substeps - 1)
+            qpos, qvel = path["qpos"][then][:, self.readout.torso_qpos], path["qvel"][then][:, self.readout.torso_qvel]
+            self._late_imu[rows] = np.hstack([qpos[:, 3:], qvel[:, 3:]])
 
     def sense(self, tracked: bool = False) -> None:
         """With `tracked`, also the position, as motion capture would give it."""
         state, first = self._ports.state, self._random.integers(NOISE_TABLE_ROWS)
         error = self._bias + self._noise * self._noise_table[first : first + self.size]
         self.readout.sense(state, self.qpos, self.qvel, self.torque_nm / self._motors.strength)
-        (w, x, y, z), (a, b, c) = self.torso_qpos[:, 3:].T, error[:, :3].T / 2  # a small turn in the torso's frame
+        if self.imu_lag_s.any():
+            state.quat_wxyz, state.gyro_body_rad_s = np.hsplit(self._late_imu, [4])
+        (w, x, y, z), (a, b, c) = state.quat_wxyz.T, error[:, :3].T / 2  # a small turn in the torso's frame
         turn = (-x * a - y * b - z * c, w * a + y * c - z * b, w * b + z * a - x * c, w * c + x * b - y * a)
         state.quat_wxyz += np.transpose(turn)
         state.gyro_body_rad_s += error[:, 3:6]
@@ -172,6 +184,8 @@ class BatchSim:
         dry_nm = plus(model.dof_frictionloss[dofs], model.actuator_forcerange[:, 1], spread.dry_friction_per_max_torque)
         field("dof_frictionloss")[cells] = dry_nm
 
+        if spread.imu_lag_s:
+            self.imu_lag_s[ids] = (spread.imu_lag_s * uniform(-0.3, 1, count)).clip(0)  # many robots have none
         self._noise[ids] = uniform(*spread.noise, (count, 1))
         self._bias[ids, :2] = spread.imu_mount_error_rad * uniform(-1, 1, (count, 2))
         self._bias[ids, 9 : 9 + model.nu] = spread.joint_zero_error_rad * uniform(-1, 1, per_motor)

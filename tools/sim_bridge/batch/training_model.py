@@ -44,6 +44,7 @@ class Body:
     leg_length_m: float  # from the hip to the sole
     feet_m: Floats  # from the torso to each sole, with the legs at their offsets
     has_ball: bool
+    imu_lag_s: float = 0.0  # the most by which its IMU may trail its encoders
 
     @property
     def joints(self) -> tuple[str, ...]:

@@ -47,7 +47,9 @@ class Walk:
         self.clock, period_s = self._pipeline.clock, self._pipeline.plan.manifest.period_s
         self.sim = sim = BatchSim(body.robot, body.model, self.ports, period_s, seed)
         shift_m = recipe.torso_shift * body.leg_length_m
-        self._randomisation: Randomisation = dataclasses.replace(recipe.randomisation, torso_shift_m=shift_m)
+        self._randomisation: Randomisation = dataclasses.replace(
+            recipe.randomisation, torso_shift_m=shift_m, imu_lag_s=body.imu_lag_s
+        )
         self._usual = layout.usual_speeds(body)
         self.levels = Difficulty(LOWEST, levels, period_s)
         self.requests = WalkRequests(self.ports.intent, body.robot.motion, self._usual, period_s, self._random)

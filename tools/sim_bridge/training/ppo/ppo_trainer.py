@@ -1,6 +1,7 @@
 """PPO under the run loop: workers collect the next batch while the last is learned from."""
 
 import contextlib
+import dataclasses
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -29,6 +30,7 @@ TASKS: dict[str, type[Task]] = {"walk": Walk, "kick": Kick}
 ENVS_PER_WORKER = 128
 FIRST_RUN_ENVS = 1024  # at first, many small updates teach more than a few exact ones
 MAX_ENVS = 65_536
+IMU_LAG_S = 0.015  # all but one of the physics steps in a period
 SETTLE_FROM = 0.5  # of the budget
 LESSON_SIZE = 8192
 SHOWN = ("reward", "tracking_error", "falls_per_minute", "push_strength", "std")
@@ -38,14 +40,25 @@ class PpoTrainer(Trainer):
     name = "PPO"
     default_steps = 100_000_000
 
-    def __init__(self, options: Options, task: str = "walk", envs: int | None = None, ray: str | None = None) -> None:
+    def __init__(
+        self,
+        options: Options,
+        task: str = "walk",
+        envs: int | None = None,
+        ray: str | None = None,
+        imu_lag_s: float | None = None,
+    ) -> None:
+        if not 0 <= (imu_lag_s or 0) <= IMU_LAG_S:
+            raise InputError(f"--imu-lag: give 0 to {IMU_LAG_S:g}, in seconds.")
         if (envs or 0) > MAX_ENVS:
             raise InputError(f"--envs: the limit is {MAX_ENVS}. Give less.")
         super().__init__(options)
         if options.resume and (began := self.run.state.get("task", "walk")) != task:
             raise InputError(f"{options.out}: this run began with --task {began}. Give the same, or use --start-from.")
         self._task_name, self._task = task, TASKS[task]
-        self._body = build_body(options.robot, options.model, self._task.has_ball)
+        lag_s = self.run.state.get("imu_lag_s", IMU_LAG_S) if imu_lag_s is None else imu_lag_s
+        body = build_body(options.robot, options.model, self._task.has_ball)
+        self._body = dataclasses.replace(body, imu_lag_s=lag_s)
         self._device = "cuda" if options.device != "cpu" and torch.cuda.is_available() else "cpu"
         self._pool_type, self._workers = _choose_pool(ray, options.workers)
         usual_envs = ENVS_PER_WORKER * self._workers
@@ -89,7 +102,8 @@ class PpoTrainer(Trainer):
 
     def state(self) -> dict[str, Any]:
         state = {"learner": self.learner.state(), "levels": self._levels, "from_scratch": self._from_scratch}
-        return state | {"task": self._task_name, "mirror_signs": self._body.mirror_signs.tolist()}
+        signs = self._body.mirror_signs.tolist()
+        return state | {"task": self._task_name, "mirror_signs": signs, "imu_lag_s": self._body.imu_lag_s}
 
     def policies(self) -> dict[str, tuple[Manifest, bytes]]:
         network = export_onnx(self.learner.network(), {"observation": (1, self.learner.inputs)}, ["action"])
