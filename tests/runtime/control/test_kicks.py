@@ -77,7 +77,7 @@ def test_what_a_kick_needs(setup):
 
     assert "Write the channel ball_seen" in kick()
     sim.set("ball_seen", 2, 0, 0.05)
-    assert "range 16 is outside the policy's kicks of 1 to 15 m" in kick(range_m=16)
+    assert "range 13 is outside the policy's kicks of 1 to 12 m" in kick(range_m=13)
     assert "Give radians" in kick(45) and "Give radians" in kick(math.nan) and "range nan" in kick(range_m=math.nan)
     sim.walk((0.1, 0, 0), 0.1)
     assert "changes only while it stands" in kick()

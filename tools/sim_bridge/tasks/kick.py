@@ -20,9 +20,9 @@ from gaitd.sim_bridge.tasks.walk import Walk
 from gaitd.sim_bridge.tasks.walk_recipe import WALK
 from gaitd.sim_bridge.world.readout import Floats
 
-KICK = dataclasses.replace(WALK, place_shares=(0.1, 0.03, 0.01, 0.04, 0.82))
+KICK = dataclasses.replace(WALK, place_shares=(0.19, 0.03, 0.01, 0.03, 0.74))
 PAY = 25.0  # for a perfect kick: about two seconds of being alive
-RANGE_M, ACCEPTED_M = (0.9, 16.0), (1.0, 15.0)  # so that the ends of the range are not the edge of what was seen
+RANGE_M, ACCEPTED_M = (0.9, 13.0), (1.0, 12.0)  # so that the ends of the range are not the edge of what was seen
 DISTANCE = (0.9, 1.9)  # in leg lengths
 OFF_LINE_RAD = 0.3
 ANYWHERE_SHARE = 0.06  # of balls, which it must go round. It comes to those less squarely
@@ -67,6 +67,12 @@ class Kick(Walk):
         playing = random.uniform(size=count) < 0.5
         ball = ball_inputs(place_m, rolling_m_s, direction_rad, _ranges_m(count, random), playing)
         return stride.lesson(body, count, random, ball=ball * FINENESS)
+
+    def step(self, output: Singles) -> tuple[Floats, Flags, Flags]:
+        """A new ball cuts the return. Otherwise a robot is paid to keep going when told to stop, and so to creep."""
+        had_none = self.balls.since_touch_s > 0
+        reward, fell, cut = super().step(output)
+        return reward, fell, cut | (had_none & (self.balls.since_touch_s == 0))
 
     def figures(self) -> dict[str, float]:
         return super().figures() | self._recent | {"terms/playing": float(self._playing.mean())}
