@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -21,6 +22,7 @@ from gaitd.sim_bridge.batch.training_model import build_body
 from gaitd.sim_bridge.evaluation import trials
 from gaitd.sim_bridge.tasks.walk import Walk
 from gaitd.sim_bridge.training.checkpoints import load_checkpoint
+from gaitd.sim_bridge.training.ppo import ppo_learner
 from gaitd.sim_bridge.training.ppo import ppo_learner as learning
 from gaitd.sim_bridge.training.ppo.pool import LocalPool
 from gaitd.sim_bridge.training.ppo.rollout import HORIZON, Job, Request, Worker
@@ -107,6 +109,7 @@ def test_learning_follows_the_reward_and_keeps_the_entropy_floor(learner, monkey
         (["nao", "--out", "NEW", "--start-from", "t1"], "for legs like these"),
         (["t1", "--out", "NEW", "--start-from", "t1-get-up"], "for legs like these"),
         (["t1", "--out", "NEW", "--envs", "1e6"], "limit"),
+        (["t1", "--out", "NEW", "--keep", "0.5"], "--start-from a manifest"),
         (["t1", "--out", "NEW", "--imu-lag", "10"], "in seconds"),
         (["t1", "--out", "NEW", "--steps", "0"], "whole number"),
         (["t1", "--out", "NEW", "--preset", "paper"], "for a hexapod"),
@@ -135,6 +138,18 @@ def test_starting_from_shipped_begins_with_that_network_and_holds_it_while_a_cri
 def test_a_run_starts_from_the_shipped_walk_of_another_robot_with_the_same_legs(tmp_path):
     status, _ = train("k1", "--out", tmp_path, "--start-from", "T1", "--steps", UPDATE, "--workers", 1)
     assert status == 0 and outputs_for(tmp_path / "policy.toml") == pytest.approx(outputs_for("t1"), abs=1e-4)
+
+
+def test_keep_exports_weights_and_ranges_that_lie_between_the_start_and_the_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(ppo_learner, "CRITIC_UPDATES", 0)
+    bundles = [load_setup("t1").bundle]
+    for keep in (0, 0.75):
+        words = ["--start-from", "shipped", "--keep", keep, "--steps", UPDATE, "--workers", 1]
+        bundles.append(load_setup("t1", train("t1", "--out", tmp_path / str(keep), *words)[1]["policy"]).bundle)
+    graphs = (onnx.load_from_string(bundle.network).graph for bundle in bundles)
+    start, end, kept = (onnx.numpy_helper.to_array(graph.initializer[-1]) for graph in graphs)
+    assert np.abs(end - start).max() > 1e-5 and kept == pytest.approx(0.75 * start + 0.25 * end, abs=1e-7)
+    assert [bundle.manifest.commands.yaw_rad_s[1] for bundle in bundles] == [2, 1, 1.75]
 
 
 def test_a_kick_starts_from_a_walks_run_and_is_not_resumed_as_a_walk(run, tmp_path):

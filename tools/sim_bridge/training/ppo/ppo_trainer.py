@@ -11,7 +11,7 @@ import torch
 
 from gaitd.kernels.schema.errors import InputError
 from gaitd.policies.bundle import shipped_policies
-from gaitd.policies.manifest import Manifest
+from gaitd.policies.manifest import Manifest, NetworkManifest
 from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.batch.training_model import build_body
 from gaitd.sim_bridge.processes import count_cores
@@ -20,6 +20,7 @@ from gaitd.sim_bridge.tasks.task import Task
 from gaitd.sim_bridge.tasks.walk import WALKS_AT, Walk
 from gaitd.sim_bridge.training.checkpoints import load_checkpoint
 from gaitd.sim_bridge.training.onnx_export import export_onnx
+from gaitd.sim_bridge.training.ppo.blend import Exported, blend
 from gaitd.sim_bridge.training.ppo.pool import LocalPool, Pool
 from gaitd.sim_bridge.training.ppo.ppo_learner import PpoLearner
 from gaitd.sim_bridge.training.ppo.rollout import HORIZON, Job, Request
@@ -47,6 +48,7 @@ class PpoTrainer(Trainer):
         envs: int | None = None,
         ray: str | None = None,
         imu_lag_s: float | None = None,
+        keep: float | None = None,
     ) -> None:
         if not 0 <= (imu_lag_s or 0) <= IMU_LAG_S:
             raise InputError(f"--imu-lag: give 0 to {IMU_LAG_S:g}, in seconds.")
@@ -70,7 +72,8 @@ class PpoTrainer(Trainer):
         self.learner = PpoLearner(self._task.mirrors(self._body), self._per_worker * self._workers, self._device)
         self._levels: dict[str, float] = {}
         self._figures: dict[str, float] = {}
-        self._from_scratch = not options.start_from
+        self._from_scratch, self._keep = not options.start_from, keep
+        self._start: Exported | None = None
         self._lesson = self._task.lesson(self._body, LESSON_SIZE, random)
         with self.loading():
             if options.resume:
@@ -79,6 +82,8 @@ class PpoTrainer(Trainer):
                 self._levels, self._from_scratch = dict(state["levels"]), state["from_scratch"]
             elif options.start_from:
                 self._start_from_another()
+        if keep is not None and not (self._start and 0 <= keep < 1):
+            raise InputError("--keep: give a share from 0 to under 1, and --start-from a manifest of the same task.")
         if not (options.resume or options.start_from):
             self.learner.imitate(*self._lesson)
 
@@ -107,7 +112,8 @@ class PpoTrainer(Trainer):
 
     def policies(self) -> dict[str, tuple[Manifest, bytes]]:
         network = export_onnx(self.learner.network(), {"observation": (1, self.learner.inputs)}, ["action"])
-        return {"policy": (self._task.manifest(self._body, self._levels), network)}
+        end = self._task.manifest(self._body, self._levels), network
+        return {"policy": blend(self._start, end, self._keep) if self._start and self._keep else end}
 
     def summary(self) -> dict[str, object]:
         figures = {name: value for name, value in self._figures.items() if "/" not in name}
@@ -142,6 +148,8 @@ class PpoTrainer(Trainer):
                 f"--start-from {source}: `gaitd train` did not make {bundle.name} for legs like these. "
                 "Leave the option out."
             )
+        if isinstance(bundle.manifest, NetworkManifest) and terms == ours.observations:
+            self._start = bundle.manifest, self.policies()["policy"][1]
 
 
 def _settled(fraction: float) -> float:
