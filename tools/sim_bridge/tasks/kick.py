@@ -50,6 +50,7 @@ class Kick(Walk):
     @staticmethod
     def manifest(body: Body, levels: Mapping[str, float]) -> NetworkManifest:
         manifest = Walk.manifest(body, levels)
+        assert manifest.commands
         return replace(manifest, commands=replace(manifest.commands, kick_m=ACCEPTED_M))
 
     @staticmethod
