@@ -147,7 +147,7 @@ def test_keep_exports_weights_and_ranges_that_lie_between_the_start_and_the_end(
         words = ["--start-from", "shipped", "--keep", keep, "--steps", UPDATE, "--workers", 1]
         bundles.append(load_setup("t1", train("t1", "--out", tmp_path / str(keep), *words)[1]["policy"]).bundle)
     graphs = (onnx.load_from_string(bundle.network).graph for bundle in bundles)
-    start, end, kept = (onnx.numpy_helper.to_array(graph.initializer[-1]) for graph in graphs)
+    start, end, kept = (onnx.numpy_helper.to_array(graph.initializer[1]) for graph in graphs)
     assert np.abs(end - start).max() > 1e-5 and kept == pytest.approx(0.75 * start + 0.25 * end, abs=1e-7)
     assert [bundle.manifest.commands.yaw_rad_s[1] for bundle in bundles] == [2, 1, 1.75]
 
