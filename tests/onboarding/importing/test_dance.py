@@ -98,7 +98,7 @@ def test_it_follows_the_clip_and_a_stop_hands_back_with_no_jump(setup):
     assert sim.run_until(lambda status: not status.resumes, 4)
     assert np.abs(sim.state.joint_vel_rad_s).max() < 1
     sim.run(0.5)
-    assert np.abs(np.diff(targets_rad[-35:], axis=0)).max() < 0.2  # its walk has steps of 0.24
+    assert np.abs(np.diff(targets_rad[-35:], axis=0)).max() < 0.2  # its walk has steps of 0.23
     assert sim.walk((0.5, 0, 0), 3)[-50:, 0].mean() > 0.35
     assert not sim.world.fell
 

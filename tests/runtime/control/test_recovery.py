@@ -101,7 +101,7 @@ def test_promise_10_holds_whenever_the_policy_stands(before, ends):
     sim, recovering = risen(load_setup("k1", skills={"other": "k1"}), terrain=terrain)
     before(sim)
     assert not any(recovering)
-    assert_recovers(sim, math.pi / 2, ends=ends)
+    assert_recovers(sim, math.pi / 2, 0.7, ends)
 
 
 def test_promise_10_a_clock_with_a_least_command_is_given_that_much():
