@@ -1,5 +1,6 @@
 """Many copies of one robot in MuJoCo, behind the daemon's limiter, each with its own body, ground and sensors."""
 
+import ctypes
 import math
 
 import mujoco
@@ -38,6 +39,8 @@ class BatchSim:
         self.model, self.period_s, self._ports = model, period_s, ports
         self.size = size = ports.state.batch
         self.batch = batch = Batch(model, size, threads)
+        # MuJoCo's profiler costs 7% of the physics in reading the clock, and `set_mjcb_time(None)` leaves it on.
+        ctypes.c_void_p.in_dll(ctypes.CDLL(mujoco._callbacks.__file__), "mjcb_time").value = None
         self.ground, self._motors = Ground(batch), Motors(model)
         self.columns = [list(robot.joints).index(model.actuator(index).name) for index in range(model.nu)]
         self.readout = readout = Readout(model, self.columns)

@@ -57,6 +57,7 @@ class Courses:
         add_leg_sensors(spec, robot)
         if not any(joint.kd for joint in robot.joints.values()):  # it then gives the same motion, for a seventh less
             spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
+        spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND  # a robot alone is always one
         self.sim = BatchSim(robot, with_movable_ground(spec, boxes), ports, PERIOD_S, seed, threads)
         self._normals = self.sim.batch.bind("sensordata")
         self._surveys = None

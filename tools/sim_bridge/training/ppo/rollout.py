@@ -3,7 +3,6 @@
 import time
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
@@ -58,7 +57,6 @@ class Rollout(NamedTuple):
 
 class Worker:
     def __init__(self, job: Job) -> None:
-        mujoco.set_mjcb_time(None)  # its profiler reads the clock so often that it costs a tenth of the physics
         self._random = np.random.default_rng([job.seed, 2])
         self.task = job.task(job.body, job.size, job.seed, job.levels)
         self._cpu_s = 0.0
