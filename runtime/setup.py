@@ -24,6 +24,12 @@ class Setup(msgspec.Struct, frozen=True):
     robot: Robot
     bundle: Bundle  # the policy that it starts with
     skills: dict[str, Bundle] = {}  # the rest of the set
+    simulated: bool = False
+    harness: bool = False  # whether the simulator was told to catch the robot
+
+    @property
+    def has_harness(self) -> bool:
+        return self.harness and not self.robot.hexapod
 
     @property
     def bundles(self) -> dict[str, Bundle]:

@@ -24,6 +24,7 @@ def start_daemon(
     options: Options,
     *,
     dry_run: bool = False,
+    harness: bool = False,
     make_driver: "Callable[[Setup, float], Driver] | None" = None,
 ) -> None:
     """Returns when the daemon ends. `make_driver` is given the policy's period, and stands in for the robot's buses."""
@@ -36,7 +37,7 @@ def start_daemon(
         from gaitd.runtime.daemon.lifecycle import run_daemon
         from gaitd.runtime.setup import load_setup
 
-        setup = load_setup(robot, policy, skills)
+        setup = replace(load_setup(robot, policy, skills), simulated=make_driver is not None, harness=harness)
         if dry_run:  # it would leave its corridor, so that every shutdown would be a fault
             setup = replace(setup, skills={name: each for name, each in setup.skills.items() if name != LIE_DOWN})
         controller = Controller(setup)

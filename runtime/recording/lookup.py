@@ -1,13 +1,15 @@
 """Find the recording that a user means."""
 
+import contextlib
 import itertools
+from collections.abc import Iterator
 from pathlib import Path
 
 from gaitd.kernels.schema.errors import InputError
 from gaitd.runtime.protocol.state_dir import RECORDINGS, SERVICE_ROOT, user_root
 from gaitd.runtime.recording.ending import abrupt_end
-from gaitd.runtime.recording.folder import list_recordings
-from gaitd.runtime.recording.reader import Recording
+from gaitd.runtime.recording.folder import entry_of, list_recordings
+from gaitd.runtime.recording.reader import Recording, is_recording
 
 
 def find_recording(log: Path | None, state_dir: Path | None, *, with_fault: bool) -> Recording:
@@ -28,7 +30,8 @@ def find_recording(log: Path | None, state_dir: Path | None, *, with_fault: bool
         try:
             entries = reversed(list_recordings(folder))
             wanted = (each.path for each in entries if not with_fault or each.has_fault or abrupt_end(each.path))
-            newest += [(path.stat().st_mtime, path) for path in itertools.islice(wanted, 1)]
+            found = [*itertools.islice(wanted, 1), *itertools.islice(_named_by_users(folder, with_fault), 1)]
+            newest += [(path.stat().st_mtime, path) for path in found]
         except PermissionError:
             closed.append(folder)
     if newest:
@@ -36,7 +39,20 @@ def find_recording(log: Path | None, state_dir: Path | None, *, with_fault: bool
     if closed:
         raise _denied(closed[0])
     what, where = "recording with a fault" if with_fault else "recording", " or ".join(map(str, places))
-    raise InputError(f"no daemon has left a {what} in {where}. Give the path of an .mcap file.")
+    raise InputError(f"there is no {what} in {where}. Give the path of an .mcap file.")
+
+
+def _named_by_users(folder: Path, with_fault: bool) -> Iterator[Path]:
+    """Newest first. Their names do not tell of a fault, so they are read."""
+    paths = [path for path in folder.glob("*") if path.suffix.lower() == ".mcap" and path.is_file()]
+    for path in sorted(itertools.filterfalse(entry_of, paths), key=lambda path: path.stat().st_mtime, reverse=True):
+        with contextlib.suppress(InputError):
+            if is_recording(path) and (not with_fault or _has_fault(path)):
+                yield path
+
+
+def _has_fault(path: Path) -> bool:
+    return bool(abrupt_end(path)) or any(tick.status.fault for tick in Recording(path).ticks())
 
 
 def _denied(path: Path) -> InputError:

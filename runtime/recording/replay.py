@@ -58,7 +58,7 @@ def changed_setup(recording: Recording, policy: str | Path | None, robot: str | 
     setup = recording.setup
     if robot is not None:
         other = load_robot(robot)  # the daemon may have derived its chain from a model, which replay does not read
-        setup = Setup(replace(other, chain=other.chain or setup.robot.chain), setup.bundle, setup.skills)
+        setup = replace(setup, robot=replace(other, chain=other.chain or setup.robot.chain))
         if tuple(setup.robot.joints) != recording.header.joints:
             raise InputError(f"{robot}: its joints are not those of {recording.path}. Give the same robot's file.")
     return setup if policy is None else setup.with_policy(DEFAULT, policy)

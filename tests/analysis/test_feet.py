@@ -8,9 +8,8 @@ import pytest
 
 from gaitd.analysis.report.page import render
 from gaitd.analysis.summary import Summary
-from gaitd.analysis.viewer.display import Display
-from gaitd.analysis.viewer.playback import SeekableRecording
-from gaitd.analysis.viewer.web_server import serving
+from gaitd.analysis.viewer import plots
+from gaitd.analysis.viewer.seekable import SeekableRecording
 from gaitd.runtime.recording.reader import Recording
 from gaitd.runtime.setup import load_setup
 from tests.support.lifts import lifted_and_landed, noisy
@@ -45,17 +44,9 @@ def test_the_viewer_shows_the_feet_taking_turns_and_then_the_lift(tmp_path):
     setup, ticks = lifted(True)
     recording = Recording(write(tmp_path / "a.mcap", setup, ticks))
     seekable, trip_s = SeekableRecording(recording), [tick.status.airborne for tick in ticks].index(True) / 50
-    with serving(0) as server:
-        display = Display(server, recording.header, None)
-
-        def shown(time_s):
-            _, status, signals = seekable.at(time_s)
-            display.show(status, signals, "")
-            return display._banner.content + display._feet.content, signals.contacts[-40:]
-
-        text, contacts = shown(trip_s - 0.5)
-        assert np.corrcoef(contacts.T)[0, 1] < -0.3
-        estimated, streamed = (re.search(f"{row}</b></td><td>(.*?)<", text)[1] for row in ("estimated", "streamed"))
-        assert float(estimated) == pytest.approx(float(streamed), abs=0.1) and float(streamed) > 0.1
-        text, contacts = shown(trip_s + 1.5)
-        assert "Standing (airborne)" in text and "lost: no foot" in text and not contacts.any()
+    walking, held = seekable.at(trip_s - 0.5), seekable.at(trip_s + 1.5)
+    text = plots.of_body(recording.header, walking.signals)
+    assert np.corrcoef(walking.signals.contacts[-40:].T)[0, 1] < -0.3
+    estimated, streamed = (re.search(f"{row}</b></td><td>(.*?)<", text)[1] for row in ("estimated", "streamed"))
+    assert float(estimated) == pytest.approx(float(streamed), abs=0.1) and float(streamed) > 0.1
+    assert "lost: no foot" in plots.of_body(recording.header, held.signals) and not held.signals.contacts[-40:].any()

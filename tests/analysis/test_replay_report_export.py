@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -14,6 +16,9 @@ from gaitd.cli.main import main
 from gaitd.kernels.control.state import command_dtype, state_dtype
 from gaitd.runtime.protocol.messages import Request, Status
 from gaitd.runtime.recording.reader import Recording
+from gaitd.runtime.setup import load_setup
+from gaitd.sim_bridge.lockstep import Lockstep
+from gaitd.sim_bridge.world.mishaps import shove_over
 from tests.support import graphs
 from tests.support.recordings import ROBOTS, small_setup, toured, write, write_tour
 
@@ -88,6 +93,17 @@ def test_a_folder_stands_for_its_newest_recording(gaitd, tmp_path):
     write(folder / "000002-19700101T000000Z.mcap", small_setup("t1"), toured("t1")[:20])
     assert gaitd("replay", folder)[1]["ticks"] == gaitd("replay", "--state-dir", "state")[1]["ticks"] == 20
     assert gaitd("replay", "state", "--fault")[1]["ticks"] == 10
+
+
+def test_a_folder_also_offers_the_recordings_that_its_user_named(gaitd, tmp_path):
+    write(tmp_path / "000001-20300101T000000Z.mcap", small_setup("t1"), toured("t1")[:10])
+    write_tour(tmp_path / "fall.mcap")
+    write(tmp_path / "Lab walk.MCAP", small_setup("t1"), toured("t1")[:20])
+    (tmp_path / "foreign.mcap").write_text("not one of ours")
+    for age, name in enumerate(["foreign.mcap", "Lab walk.MCAP", "fall.mcap", "000001-20300101T000000Z.mcap"]):
+        os.utime(name, (1e9 - age, 1e9 - age))
+    assert gaitd("replay", ".")[1]["ticks"] == 20
+    assert gaitd("replay", ".", "--fault")[1]["ticks"] == len(toured("t1"))
 
 
 def test_csv_holds_every_value_exactly(gaitd, log, ticks, truth):
@@ -177,6 +193,39 @@ def test_the_report_stands_alone_and_has_every_part(gaitd, tmp_path, name):
     assert (page.links, "script" in page.tags) == ([], False)
     parts = ("Timeline", fault.status.fault, "Attitude", "Joint tracking", "Hottest joints", "Gait parameters", "42 µs")
     assert [part for part in (*parts, "Delay from command to motion", "frozen") if part not in page.text] == []
+
+
+def test_the_report_of_a_simulated_fall_says_that_it_fell_and_what_caught_it(gaitd, tmp_path):
+    ticks = []
+    sim = Lockstep(load_setup("t1"), record=ticks.append)
+    sim.rise()
+    sim.walk((0.3, 0, 0), 4)
+    shove_over(sim.world, 0)
+    sim.run(3)
+    result, page = gaitd("report", write(tmp_path / "a.mcap", sim.controller.setup, ticks))[1], Page("a.html")
+    assert (result["fell"], result["simulated"], result["fault_count"]) == (True, True, 1)
+    assert "the robot fell: tilt of" in page.text and "a harness catches the robot" in page.text
+    tracking = page.text.partition("Joint tracking")[2]
+    start_s, end_s = map(float, re.search(r"Around the first fault, (\S+) s to (\S+) s", tracking).groups())
+    assert start_s < result["faults"][0]["time_s"] < end_s
+    assert tracking.rindex(KNEE) < tracking.index("Left_Elbow_Pitch")
+    assert not gaitd("report", write_tour(tmp_path / "b.mcap"))[1]["fell"]
+
+
+def test_every_fault_is_listed_and_marked_even_if_the_robot_stays_up(gaitd, tmp_path):
+    def stopping(tick):
+        return replace(tick, status=Status("Standing", fault="too hot" if tick.index % 20 == 10 else None))
+
+    result = gaitd("report", write(tmp_path / "a.mcap", small_setup("t1"), map(stopping, toured("t1")[:120])))[1]
+    assert (result["fault_count"], [each["tick"] for each in result["faults"]]) == (6, list(range(10, 120, 20)))
+    assert re.search(r'class="onset" d="([^"]*)', Path("a.html").read_text())[1].count("M") == 6
+
+
+def test_a_file_that_was_cut_short_is_not_called_clean(gaitd, tmp_path):
+    log = write(tmp_path / "a.mcap", small_setup("t1"), toured("t1")[:100], chunk_ticks=10)
+    log.write_bytes(log.read_bytes()[:-4000])
+    assert not gaitd("report", log)[1]["closed"]
+    assert "No fault in what the file holds" in Page("a.html").text
 
 
 @pytest.mark.parametrize("count", [1, 2, 30])

@@ -47,8 +47,8 @@ def test_figures_do_not_depend_on_how_ticks_are_grouped(tmp_path, monkeypatch):
 def test_many_faults_keep_the_first_and_the_latest(tmp_path):
     ticks = [replace(t, status=Status(fault=f"cause {t.index}" if t.index % 2 else None)) for t in toured("t1")[:500]]
     summary = Summary(Recording(write(tmp_path / "a.mcap", small_setup("t1"), ticks)))
-    assert [incident.tick for incident in summary.incidents] == [1, 495, 497, 499]
-    assert (summary.timeline.n_faults, len(summary.timeline.events)) == (250, MAX_EVENTS)
+    assert [incident.tick for incident in summary.incidents if incident.signals] == [1, 495, 497, 499]
+    assert (len(summary.timeline.faults_s), len(summary.timeline.events)) == (250, MAX_EVENTS)
 
 
 @given(st.integers(0, 49_999))

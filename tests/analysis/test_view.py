@@ -1,10 +1,5 @@
 import contextlib
 import http.client
-import io
-import os
-import re
-import subprocess
-import sys
 import threading
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -17,20 +12,19 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from gaitd.analysis.viewer.figure import Figure
-from gaitd.analysis.viewer.live import Live
-from gaitd.analysis.viewer.playback import SeekableRecording
+from gaitd.analysis.viewer.live import NO_DAEMON, Live
+from gaitd.analysis.viewer.seekable import SeekableRecording
 from gaitd.analysis.viewer.shapes import load_model
 from gaitd.analysis.viewer.web_server import PrivateServer, serving
-from gaitd.cli.main import main
 from gaitd.kernels.schema.errors import RunError
 from gaitd.runtime.client import Client
 from gaitd.runtime.client.connection import Connection
 from gaitd.runtime.recording import packed_model as packing
 from gaitd.runtime.recording.reader import Recording
 from gaitd.sim_bridge.world.scene import SHIPPED
-from tests.support.browser import page_at
 from tests.support.daemon import daemon, quick_hexapod
-from tests.support.recordings import small_setup, toured, write, write_tour
+from tests.support.recordings import small_setup, toured, write
+from tests.support.viewer import viewer_with_a_browser
 from tests.support.waiting import wait_until
 
 TETRAHEDRON_OBJ = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
@@ -94,7 +88,10 @@ def test_it_opens_no_public_tunnel(server, monkeypatch):
 
 def test_the_ball_is_drawn_where_it_lies_from_the_body_and_only_while_it_is_known(server):
     robot = small_setup("k1").robot
-    figure, facing_left = Figure(server, load_model(robot, None), robot.chain), np.array([1, 0, 0, 1]) / np.sqrt(2)
+    figure, facing_left = (
+        Figure(server.scene, load_model(robot, None), robot.chain),
+        np.array([1, 0, 0, 1]) / np.sqrt(2),
+    )
     figure.show(facing_left, np.zeros(len(robot.joints)), np.zeros(3), None)
     ball, sighting = map(server.scene.get_handle_by_name, ("/ball", "/sighting"))
     figure.show_ball(np.array([1, 0.2, 0.3]), np.full(2, np.nan))
@@ -107,10 +104,11 @@ def test_playback_finds_any_moment(tmp_path):
     ticks = [*toured("t1")[:200], *toured("t1")[300:]]
     seekable = SeekableRecording(Recording(write(tmp_path / "a.mcap", small_setup("t1"), ticks, chunk_ticks=20)))
     for time_s, expected in ((10.0, 500), (0.0, 0), (3.5, 175), (5.0, 199), (99, ticks[-1].index), (6.01, 300)):
-        index, status, signals = seekable.at(time_s)
-        assert (index, status) == (expected, toured("t1")[expected].status)
+        tick, _, signals, *_ = seekable.at(time_s)
+        assert (tick.index, tick.status) == (expected, toured("t1")[expected].status)
         assert signals.time_s[-1] == pytest.approx(expected / 50)
-    assert len(seekable.at(11.0)[2]) in (250, 251)
+    assert len(seekable.at(11.0).signals) in (250, 251)
+    assert (seekable.at(5.0).instead[0], seekable.at(6.01).instead) == ("Gap", None)
 
 
 @pytest.fixture
@@ -144,7 +142,7 @@ def test_a_users_model_travels_with_the_recording(carried, server, monkeypatch, 
     recording = carried()
     model = load_model(recording.setup.robot, None, recording.model)
     assert (model.nu, model.nmesh) == (23, n_meshes)
-    Figure(server, model)
+    Figure(server.scene, model)
     assert load_model(recording.setup.robot, None) is None
 
 
@@ -159,7 +157,7 @@ def test_the_figure_stands_on_the_floor_and_bends_as_its_sensors_say(server):
     server.scene.reset()
     robot = small_setup("t1").robot
     model = load_model(robot, None)
-    figure, heights_m = Figure(server, model), []
+    figure, heights_m = Figure(server.scene, model), []
     for knee_rad in (0.0, 1.2):
         pose_rad = np.array(
             [
@@ -173,7 +171,7 @@ def test_the_figure_stands_on_the_floor_and_bends_as_its_sensors_say(server):
         heights_m.append(server.scene.get_handle_by_name(f"/{model.body('torso').id}").position[2])
     assert heights_m[0] == pytest.approx(0.689, abs=0.01)
     assert 0.05 < heights_m[0] - heights_m[1] < 0.15
-    Figure(server, None).show(np.full(4, np.nan), np.zeros(23), np.zeros(3), 3)
+    Figure(server.scene, None).show(np.full(4, np.nan), np.zeros(23), np.zeros(3), 3)
 
 
 def test_the_live_view_only_ever_asks_for_status_and_setup(server, tmp_path, monkeypatch):
@@ -192,37 +190,13 @@ def test_the_live_view_only_ever_asks_for_status_and_setup(server, tmp_path, mon
         thread.start()
         try:
             running.client.estop()
-            wait_until(lambda: "Fault: emergency stop" in live._display._banner.content)
+            wait_until(lambda: live.latest[1].tick.status.fault == "emergency stop")
             running.process.kill()
-            wait_until(lambda: "No daemon" in live._display._banner.content)
+            wait_until(lambda: live.latest[1].instead == NO_DAEMON)
         finally:
             stop.set()
             thread.join()
     assert asked == {"status", "setup"}
-
-
-@contextlib.contextmanager
-def viewer(*arguments, browser=None):
-    command = [sys.executable, "-m", "gaitd.cli", "view", *map(str, arguments), "--port", "0"]
-    command += [] if browser else ["--no-browser"]
-    env = os.environ | {"BROWSER": str(browser)}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
-        try:
-            yield re.search(r"http://127\.0\.0\.1:\S+", process.stdout.readline())[0]
-        finally:
-            process.terminate()
-    assert process.returncode == 0
-
-
-@contextlib.contextmanager
-def viewer_with_a_browser(tmp_path):
-    """Yields the printed link, and the arguments that the browser was started with."""
-    browser, noted = tmp_path / "browser", tmp_path / "browser.arguments"
-    browser.write_text('#!/bin/sh\necho "$@" > "$0.part" && mv "$0.part" "$0.arguments"\n')
-    browser.chmod(0o755)
-    with viewer(write(tmp_path / "a.mcap", small_setup("t1"), toured("t1")[:20]), browser=browser) as url:
-        wait_until(noted.exists)
-        yield url, noted.read_text().strip()
 
 
 def test_the_browsers_arguments_do_not_carry_the_secret(tmp_path):
@@ -231,62 +205,3 @@ def test_the_browsers_arguments_do_not_carry_the_secret(tmp_path):
         page = Path(urlsplit(arguments).path)
         assert url in page.read_text() and page.parent.stat().st_mode & 0o777 == 0o700
     assert not page.exists()
-
-
-def share_of(page, colour_test):
-    """Of the 3D part of the picture."""
-    import imageio.v3 as imageio
-
-    pixels = imageio.imread(io.BytesIO(page.screenshot()))[150:, :450, :3].astype(int)
-    return colour_test(*pixels.transpose(2, 0, 1)).mean()
-
-
-@pytest.mark.system
-def test_a_recording_is_drawn_and_scrubbed_in_chromium(tmp_path):
-    fault = next(tick for tick in toured("t1") if tick.status.fault)
-    with viewer(write_tour(tmp_path / "a.mcap")) as url, page_at(url, height=500) as page:
-        page.get_by_text(f"tick {fault.index - 100}").wait_for()
-        wait_until(lambda: share_of(page, lambda red, green, blue: red > blue + 80) > 0.001, 60)  # its orange parts
-        assert page.locator(".uplot").count() == 3
-        page.get_by_role("button", name="Fault").dispatch_event("click")
-        page.get_by_text(f"Fault: {fault.status.fault}").wait_for()
-        page.get_by_role("button", name="-1").dispatch_event("click")
-        page.locator(".mode", has_text="Walking").wait_for()
-        page.locator(".mantine-NumberInput-input").first.fill("1")
-        page.locator(".mode", has_text="rising").wait_for()
-
-
-@pytest.mark.system
-def test_chromium_gets_in_by_what_it_is_started_with_and_not_by_the_bare_port(tmp_path):
-    with viewer_with_a_browser(tmp_path) as (url, arguments):
-        root = f"http://{urlsplit(url).netloc}/"
-        with page_at(arguments, height=300, may_fetch=root) as page:
-            page.locator(".mode", has_text="PlayDead").wait_for()  # which comes over the WebSocket
-            page.reload()
-            page.locator(".mode", has_text="PlayDead").wait_for()
-            assert page.goto(root).status == 403
-            assert "the whole link" in page.content()
-
-
-@pytest.mark.system
-def test_a_daemon_is_followed_in_chromium(tmp_path):
-    with (
-        daemon(tmp_path, quick_hexapod(tmp_path), "--sim") as running,
-        viewer("--state-dir", running.state_dir) as url,
-        page_at(url, height=300) as page,
-    ):
-        page.locator(".mode", has_text="PlayDead").wait_for()
-        running.client.estop()
-        page.get_by_text("Fault: emergency stop").wait_for()
-
-
-@pytest.mark.system
-def test_the_report_lays_out_in_chromium(tmp_path):
-    assert main(["report", str(write_tour(tmp_path / "a.mcap")), "--out", str(tmp_path / "a.html")]) == 0
-    with page_at((tmp_path / "a.html").as_uri()) as page:
-        assert "actuator error" in page.locator(".verdict.bad").inner_text()
-        widths = page.eval_on_selector_all(".fault .curve", "curves => curves.map(curve => curve.getBBox().width)")
-        assert len(widths) > 15 and min(widths) > 50
-        for width in (1300, 400):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") <= width

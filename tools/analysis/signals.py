@@ -13,6 +13,7 @@ from gaitd.runtime.protocol.messages import LEASE_S, Status, Tick, Vector
 from gaitd.runtime.recording.blocks import Block
 
 MAX_VALUE = 1e9  # anything larger is garbage from a sensor, and would flatten its chart
+SILENT_S = 0.05  # a driver repeats the last sample of a silent sensor, and that is no measurement
 Array = NDArray[np.float64]
 
 
@@ -67,8 +68,9 @@ def signals_of(block: Block) -> Signals:
     known = block.estimate is not None
     estimate = np.zeros(len(body), estimate_dtype(0)) if block.estimate is None else block.estimate
     found = estimate["body"]
-    heard = np.isfinite(joints["age_s"])
-    quat = _where(np.isfinite(body["imu_age_s"])[:, None], body["quat_wxyz"])
+    silent_s = max(SILENT_S, 2.5 * block.header.period_s)
+    heard, imu_heard = joints["age_s"] < silent_s, body["imu_age_s"][:, None] < silent_s
+    quat = _where(imu_heard, body["quat_wxyz"])
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         quat /= np.linalg.norm(quat, axis=1, keepdims=True)
         roll, pitch, _ = roll_pitch_yaw(quat).T
@@ -79,13 +81,13 @@ def signals_of(block: Block) -> Signals:
         quat,
         _where(True, block.pose()[:, :3]),
         np.degrees(np.column_stack([roll, pitch, tilt])),
-        _where(True, body["gyro_body_rad_s"]),
+        _where(imu_heard, body["gyro_body_rad_s"]),
         _where(heard, joints["pos_rad"]),
         _where(heard, joints["vel_rad_s"]),
         _where(block.command["power"][:, None] != 0, block.command["joints"]["pos_rad"]),
         _where(heard, joints["torque_nm"]),
-        _where(joints["temperature_c"] != 0, joints["temperature_c"]),
-        _where(joints["voltage_v"] != 0, joints["voltage_v"]),
+        _where(heard & (joints["temperature_c"] != 0), joints["temperature_c"]),
+        _where(heard & (joints["voltage_v"] != 0), joints["voltage_v"]),
         _where(True, age_ms),
         _where(True, np.array([_asked_for(tick) for tick in block.ticks])),
         _where(True, block.array("parameters")),

@@ -10,7 +10,7 @@ from gaitd.analysis.delay import DelayMeter
 from gaitd.analysis.oscillation import Oscillation, OscillationFinder
 from gaitd.analysis.signals import Array, Signals, held_requests, label_of, signals_of
 from gaitd.analysis.statistics import Envelope, Histogram
-from gaitd.analysis.timeline import Timeline
+from gaitd.analysis.timeline import MAX_EVENTS, Timeline
 from gaitd.kernels.schema.errors import InputError
 from gaitd.runtime.protocol.messages import LEASE_S, Tick
 from gaitd.runtime.recording.blocks import Block, blocks, clock_s
@@ -21,7 +21,8 @@ from gaitd.runtime.recording.reader import Recording
 BEFORE_FAULT_S, AFTER_FAULT_S = 5.0, 1.0
 EXCERPT_S = 4.0
 UPRIGHT_DEG = 15.0
-MAX_INCIDENTS = 4  # the first, and the latest
+LATEST_DRAWN = 3  # incidents, after the first
+FALL_S = 2.0  # from within the limit of tilt until the fault
 MAX_RECENT_TICKS = 6000
 
 
@@ -31,7 +32,12 @@ class Incident:
     tick: int
     cause: str
     was_doing: str | None  # None if the fault was already latched on the first tick
-    signals: Signals
+    signals: Signals | None = None  # around it, if it is among those that are drawn
+    fell: bool = False
+
+    @property
+    def headline(self) -> str:
+        return "the robot fell: " * self.fell + self.cause
 
 
 class Summary:
@@ -39,7 +45,7 @@ class Summary:
         self.recording, self.header = recording, recording.header
         n_joints = len(self.header.joints)
         self.timeline = Timeline()
-        self.incidents: list[Incident] = []
+        self.incidents: list[Incident] = []  # the first and the latest
         self.envelopes: dict[str, Envelope] = {}
         self.timings = [Histogram() for _ in range(3)]
         self.delay = DelayMeter(n_joints, self.header.period_s)
@@ -78,10 +84,12 @@ class Summary:
         self._recent = recent = kept[-MAX_RECENT_TICKS:] + new if kept else new
         for row, was_doing in self.timeline.add(block):
             tick = block.ticks[row]
-            self._add_incident(Incident(new.time_s[row], tick.index, str(tick.status.fault), was_doing, new))
+            self._add_incident(Incident(new.time_s[row], tick.index, str(tick.status.fault), was_doing))
         for incident in self.incidents:
             if incident.time_s + AFTER_FAULT_S >= start_s:
                 incident.signals = recent.between(incident.time_s - BEFORE_FAULT_S, incident.time_s + AFTER_FAULT_S)
+                incident.fell = self._fell(incident, incident.signals)
+        self._thin_out()
 
         # A target is sent after its tick's sample, so it is the next sample that answers it.
         unbroken = new if block.gap else recent[-n_new - self.delay.history_ticks :]
@@ -118,8 +126,19 @@ class Summary:
 
     def _add_incident(self, incident: Incident) -> None:
         self.incidents.append(incident)
-        if len(self.incidents) > MAX_INCIDENTS:
-            del self.incidents[1]
+        if len(self.incidents) > MAX_EVENTS:
+            del self.incidents[MAX_EVENTS // 2]
+
+    def _thin_out(self) -> None:
+        for incident in self.incidents[1:-LATEST_DRAWN]:
+            incident.signals = None
+
+    def _fell(self, incident: Incident, signals: Signals) -> bool:
+        """Whether it tipped past its limit, just before the fault or once that had cut the power."""
+        limit_deg = np.degrees(self.recording.setup.robot.safety.max_tilt_rad)
+        tilt_deg = signals.between(incident.time_s - FALL_S, np.inf).attitude_deg[:, 2]
+        was_up = incident.was_doing not in (None, "PlayDead", "fault")
+        return was_up and bool((np.logical_or.accumulate(tilt_deg < limit_deg) & (tilt_deg > limit_deg)).any())
 
     def _add_abrupt_end(self, last_block: Block, cause: str) -> None:
         assert self._recent is not None
@@ -127,6 +146,7 @@ class Summary:
         self.timeline.add_fault(time_s, tick.index, cause)
         lead_up = self._recent.between(time_s - BEFORE_FAULT_S, np.inf)
         self._add_incident(Incident(time_s, tick.index, cause, label_of(tick.status), lead_up))
+        self._thin_out()
 
     def _choose_excerpt(self, recent: Signals) -> None:
         n_ticks = min(len(recent), round(EXCERPT_S / self.header.period_s))
@@ -141,9 +161,10 @@ class Summary:
         """A fault soon after a rotation has its cause in the file before."""
         first = next(self.recording.ticks())
         path = previous_path(self.recording.path)
-        if earlier := path and self._tail_of(path, first):
+        if incident.signals and (earlier := path and self._tail_of(path, first)):
             parts = [*map(signals_of, blocks(self.header, earlier, clock_s(first))), incident.signals]
             incident.signals = sum(parts[1:], parts[0]).between(incident.time_s - BEFORE_FAULT_S, np.inf)
+            incident.fell = self._fell(incident, incident.signals)
 
     def _tail_of(self, path: Path, first: Tick) -> list[Tick]:
         try:

@@ -25,7 +25,8 @@ class Timeline:
     def __init__(self) -> None:
         self.spans: list[Span] = []
         self.events: list[Event] = []
-        self.n_events = self.n_gaps = self.n_faults = 0
+        self.faults_s: list[float] = []
+        self.n_events = self.n_gaps = 0
         self.end_s = 0.0
         self._status: Status | None = None
         self._refusal: str | None = None
@@ -60,7 +61,7 @@ class Timeline:
         return onsets
 
     def add_fault(self, time_s: float, tick: int, cause: str) -> None:
-        self.n_faults += 1
+        self.faults_s.append(time_s)
         self._event(Event(time_s, tick, "fault", cause))
 
     def _span(self, start_s: float, label: str) -> None:

@@ -1,4 +1,4 @@
-"""What the commands that read recordings share: their arguments, and the notes that they print."""
+"""What the commands that read recordings share."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -15,9 +15,3 @@ def add_log(parser: ArgumentParser, default: str = "the daemon's newest") -> Non
 
 def open_log(args: Namespace) -> Recording:
     return find_recording(args.log, args.state_dir, with_fault=args.fault)
-
-
-def caveats(recording: Recording) -> list[str]:
-    """To be shown after a whole pass."""
-    notes = [f"damaged places, which were skipped: {recording.damaged_places}"] * bool(recording.damaged_places)
-    return notes + ["the file was not closed: it is still being written, or was cut short"] * (not recording.closed)

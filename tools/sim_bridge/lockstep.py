@@ -49,7 +49,7 @@ class Lockstep:
         harness: bool = True,
         ball_m: tuple[float, float] | None = None,
     ) -> None:
-        setup = replace(setup, robot=with_chain(setup.robot, model_path))
+        setup = replace(setup, robot=with_chain(setup.robot, model_path), simulated=True, harness=harness)
         unfit = [name for name in beyond_the_model(setup.robot, model_path) if name in setup.skills]
         unfit = [name for name in unfit if not is_path(setup.skills[name].name)]  # or it was given in its place
         setup = replace(setup, skills={name: bundle for name, bundle in setup.skills.items() if name not in unfit})

@@ -56,7 +56,7 @@ def test_a_kill_with_the_motors_powered_is_a_fault_and_a_running_daemon_is_not(t
         running.client.stand()
         wait_until(lambda: any(tick.status.mode == "Standing" for tick in Recording(files_of(running)[0]).ticks()))
         assert reported_faults(running, capsys) == []
-        assert "no daemon has left" in reported_faults(running, capsys, "--fault")
+        assert "there is no recording with a fault" in reported_faults(running, capsys, "--fault")
         if cause == CUT_OFF:
             os.killpg(os.getpgid(running.client.status().gateway_pid), signal.SIGKILL)
     wait_until(lambda: reported_faults(running, capsys, "--fault") == [cause])

@@ -5,7 +5,7 @@ from html import escape
 
 import numpy as np
 
-from gaitd.analysis.report.charts import COLOURS, HALF, QUARTER, Curve, chart, clock, key, timeline
+from gaitd.analysis.report.charts import COLOURS, HALF, QUARTER, Curve, chart, clock, key, mode_bar
 from gaitd.analysis.signals import Array, Signals, held_requests
 from gaitd.analysis.summary import Incident, Summary
 from gaitd.runtime.robot import Safety
@@ -28,9 +28,9 @@ def tracking_chart(name: str, signals: Signals, joint: int, marks_s: Sequence[fl
     return chart(name, "rad", curves, (signals.time_s[0], signals.time_s[-1]), QUARTER, marks_s=marks_s, legend=False)
 
 
-def fault_section(summary: Summary, incident: Incident, safety: Safety) -> str:
-    title = f"<h2>Fault at {clock(incident.time_s)}: {escape(incident.cause)}</h2>"
-    signals, joints, marks_s = incident.signals, summary.header.joints, [incident.time_s]
+def fault_section(summary: Summary, incident: Incident, signals: Signals, safety: Safety) -> str:
+    title = f"<h2>Fault at {clock(incident.time_s)}: {escape(incident.headline)}</h2>"
+    joints, marks_s = summary.header.joints, [incident.time_s]
     span_s = signals.time_s[0], signals.time_s[-1]
 
     def draw(title: str, unit: str, names: Sequence[str], values: Array, limit: float | None = None) -> str:
@@ -43,7 +43,7 @@ def fault_section(summary: Summary, incident: Incident, safety: Safety) -> str:
         strain_rad[culprit] = np.inf
     worst = np.argsort(-strain_rad, kind="stable")[:4]
     charts = [
-        timeline(summary.timeline.spans, span_s),
+        mode_bar(summary.timeline, span_s),
         draw("Attitude", "degrees", ATTITUDE, signals.attitude_deg, float(np.degrees(safety.max_tilt_rad))),
         draw("Turn rate", "rad/s", "xyz", signals.gyro_rad_s),
         draw("Requested velocity", "m/s, rad/s", VELOCITY, held_requests(signals.time_s, signals.requested)),
@@ -60,8 +60,9 @@ def fault_section(summary: Summary, incident: Incident, safety: Safety) -> str:
         charts.append(draw("Voltage", "V", name, signals.voltage_v[:, one], safety.min_voltage_v or None))
     tracking = "".join(tracking_chart(joints[joint], signals, joint, marks_s) for joint in worst)
     which = "The joint that the fault names, then those" if culprit is not None else "The joints"
+    caught = " What follows it is the doing of the simulator's harness." * summary.recording.setup.has_harness
     return (
-        f'<section class="fault">{title}<p>{describe(incident)} The red line is that tick.</p>'
+        f'<section class="fault">{title}<p>{describe(incident)} The red line is that tick.{caught}</p>'
         f'<div class="charts">{"".join(charts)}</div>'
         f"<p>{which} furthest from their targets in the last second. {key(TRACKING_KEY)}</p>"
         f'<div class="charts">{tracking}</div></section>'

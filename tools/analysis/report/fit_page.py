@@ -10,7 +10,7 @@ from gaitd.sim_bridge.identification.prediction import WINDOW_S
 from gaitd.sim_bridge.identification.result import Identified, over_joints
 
 MEASURED, SIMULATED = ("measured", COLOURS[0]), ("simulated", COLOURS[1])
-SIZE = (HALF[0], 130)
+SIZE = HALF._replace(height_px=130)
 
 
 def render(found: Identified) -> str:

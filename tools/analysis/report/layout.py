@@ -3,15 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from gaitd.analysis.report.charts import STYLE
+
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
 def document(title: str, body: Iterable[str]) -> str:
+    style = STYLE + Path(__file__).with_name("style.css").read_text()
     return (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<style>{Path(__file__).with_name('style.css').read_text()}</style><body>\n" + "\n".join(body) + "\n</html>\n"
+        f"<style>{style}</style><body>\n" + "\n".join(body) + "\n</html>\n"
     )
 
 
@@ -26,4 +29,5 @@ def section(title: str, note: str, charts: Sequence[str], after: str = "") -> st
 
 def table(kind: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
-    return f'<table class="{kind}"><tr>{"".join(f"<th>{heading}</th>" for heading in headings)}</tr>{lines}</table>'
+    top = "".join(f"<th>{heading}</th>" for heading in headings)
+    return f'<div class="scrolls"><table class="{kind}"><tr>{top}</tr>{lines}</table></div>'

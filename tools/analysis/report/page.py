@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gaitd.analysis.report.charts import FULL, HALF, LABEL_COLOURS, Curve, band, chart, clock, key, timeline
+from gaitd.analysis import caveats
+from gaitd.analysis.report.charts import FULL, HALF, LABEL_COLOURS, Curve, Size, band, chart, clock, key, mode_bar
 from gaitd.analysis.report.fault import ATTITUDE, TRACKING_KEY, VELOCITY, describe, fault_section, tracking_chart
 from gaitd.analysis.report.feet import feet_charts, feet_note
 from gaitd.analysis.report.layout import document, section, table, tiles
@@ -16,6 +17,7 @@ from gaitd.analysis.summary import Summary
 TIMINGS = ("compute", "late", "CPU")
 TIMING_ROWS = ("Compute: sensor state in to command out", "Late: deadline to waking", "CPU time of the whole tick")
 OPEN_EVENTS = 14
+BUSY_SHARE = 0.1  # of the travel of the joint that moves most
 
 
 def render(summary: Summary) -> str:
@@ -27,6 +29,7 @@ class _Page:
         self.summary, self.header = summary, summary.header
         self.robot = summary.recording.setup.robot
         self.delay = summary.delay.result()
+        self.drawn = [(each, each.signals) for each in summary.incidents if each.signals]
         self.peak_c = np.fmax.reduce(summary.envelopes["temperature_c"].high)
 
     def html(self) -> str:
@@ -39,7 +42,7 @@ class _Page:
             self.verdict(),
             self.tiles(),
             self.modes(),
-            *(fault_section(summary, incident, self.robot.safety) for incident in summary.incidents),
+            *(fault_section(summary, *each, self.robot.safety) for each in self.drawn),
             self.attitude(),
             section("Feet and motion", feet_note(summary), feet_charts(summary)),
             self.tracking(),
@@ -54,23 +57,19 @@ class _Page:
 
     def verdict(self) -> str:
         summary, recording, line = self.summary, self.summary.recording, self.summary.timeline
-        banner = '<div class="verdict"><b>No fault</b></div>'
+        doubts = [f"gaps in the recording, which the timeline marks: {line.n_gaps}"] * bool(line.n_gaps)
+        doubts += caveats.of_file(recording)
+        banners = [("warn", "<b>No fault in what the file holds</b>") if doubts else ("", "<b>No fault</b>")]
         if summary.incidents:
-            first, more = summary.incidents[0], line.n_faults - 1
-            others = f" {more} more followed; {len(summary.incidents) - 1} of them shown below." if more else ""
-            banner = (
-                f'<div class="verdict bad"><b>Fault at {clock(first.time_s)}:</b> {escape(first.cause)}'
-                f"<p>{describe(first)}{others}</p></div>"
-            )
-        notes = {
-            f"Gaps in the recording: {line.n_gaps}. The timeline marks them.": line.n_gaps,
-            f"Damaged places in the file, which were skipped: {recording.damaged_places}.": recording.damaged_places,
-            "The file was not closed: it is still being written, or was cut short.": not recording.closed,
-        }
+            first, count = summary.incidents[0], len(line.faults_s)
+            others = f" There were {count:,} faults in all, of which {len(self.drawn)} are drawn below." * (count > 1)
+            title = f"<b>Fault at {clock(first.time_s)}:</b> {escape(first.headline)}"
+            banners = [("bad", f"{title}<p>{describe(first)}{others}</p>")]
         if shaking := summary.oscillation:
-            banner += f'<div class="verdict warn"><b>Oscillation:</b> {escape(shaking.describe())}</div>'
-        text = " ".join(note for note, applies in notes.items() if applies)
-        return banner + (f'<div class="verdict warn">{text}</div>' if text else "")
+            banners.append(("warn", f"<b>Oscillation:</b> {escape(shaking.describe())}"))
+        if notes := doubts + caveats.of_world(recording.setup):
+            banners.append(("warn", caveats.as_sentences(notes)))
+        return "".join(f'<div class="verdict {kind}">{text}</div>' for kind, text in banners)
 
     def tiles(self) -> str:
         summary = self.summary
@@ -99,7 +98,7 @@ class _Page:
             "Timeline",
             "",
             [
-                timeline(line.spans, (0, line.end_s)),
+                mode_bar(line, (0, line.end_s)),
                 self.whole("Requested velocity", "m/s, rad/s", "requested", VELOCITY, FULL),
             ],
             f"<details{' open' * (len(rows) <= OPEN_EVENTS)}><summary>{which}</summary>{events}</details>",
@@ -114,30 +113,28 @@ class _Page:
         summary, excerpt = self.summary, self.summary.excerpt
         assert excerpt is not None
         note = "A joint under impedance control makes torque by missing its target, so some error is normal."
-        moving = np.fmax.reduce(excerpt.target_rad) > np.fmin.reduce(excerpt.target_rad)
-        shown = np.flatnonzero(moving | ~moving.any()).tolist()
-        details = "".join(tracking_chart(self.header.joints[joint], excerpt, joint) for joint in shown)
+        # The legs of a walk come first, and then the rest, each in the robot file's order.
+        travel_rad = np.nansum(np.abs(np.diff(excerpt.target_rad, axis=0)), axis=0)
+        order = np.argsort(travel_rad < BUSY_SHARE * travel_rad.max(), kind="stable")
+        which, marks_s = "The busiest stretch", summary.timeline.faults_s
+        if self.drawn and self.drawn[0][0].was_doing:
+            which, excerpt = "Around the first fault", self.drawn[0][1]
+        shown = order[travel_rad[order] >= BUSY_SHARE * travel_rad.max()].tolist()
+        details = "".join(tracking_chart(self.header.joints[joint], excerpt, joint, marks_s) for joint in shown)
         during = f"{clock(excerpt.time_s[0], 1)} to {clock(excerpt.time_s[-1], 1)}"
+        columns = [(summary.rms_error_rad, 3), (summary.max_error_rad, 3), (summary.max_torque_nm, 1)]
+        columns += [(self.peak_c, 0), (self.delay.joint_s * 1e3, 0)]
+        rows = [
+            [escape(self.header.joints[joint]), *(_number(values[joint], digits) for values, digits in columns)]
+            for joint in order
+        ]
+        headings = ("Joint", "RMS error, rad", "Largest error, rad", "Peak torque, N m", "Peak °C", "Delay, ms")
         return section(
             "Joint tracking",
             note,
             [self.whole("Largest error of any joint", "rad", "error_rad", [""], FULL)],
-            f'<p>The busiest stretch, {during}. {key(TRACKING_KEY)}</p><div class="charts">{details}</div>'
-            + table(
-                "numbers",
-                ("Joint", "RMS error, rad", "Largest error, rad", "Peak torque, N m", "Peak °C", "Delay, ms"),
-                zip(
-                    map(escape, self.header.joints),
-                    *(
-                        [_number(value, 3) for value in values]
-                        for values in (summary.rms_error_rad, summary.max_error_rad)
-                    ),
-                    [_number(value, 1) for value in summary.max_torque_nm],
-                    [_number(value, 0) for value in self.peak_c],
-                    [_number(value * 1e3, 0) for value in self.delay.joint_s],
-                    strict=True,
-                ),
-            ),
+            f"<p>{which}, {during}, for the joints that moved most. {key(TRACKING_KEY)}</p>"
+            f'<div class="charts">{details}</div>{table("numbers", headings, rows)}',
         )
 
     def delays(self) -> str:
@@ -200,7 +197,7 @@ class _Page:
         unit: str,
         source: str,
         names: Sequence[str],
-        size: tuple[int, int],
+        size: Size,
         limit: float | None = None,
         columns: Sequence[int] | None = None,
     ) -> str:
@@ -209,8 +206,7 @@ class _Page:
         curves = [
             band(name, envelope, column) for name, column in zip(names, columns or range(len(names)), strict=True)
         ]
-        marks_s = [incident.time_s for incident in self.summary.incidents]
-        return chart(title, unit, curves, (0, line.end_s), size, limit=limit, marks_s=marks_s)
+        return chart(title, unit, curves, (0, line.end_s), size, limit=limit, marks_s=line.faults_s)
 
 
 def _swatch(label: str) -> str:

@@ -27,7 +27,7 @@ class Figure:
     Without a model it is a box that shows the attitude.
     """
 
-    def __init__(self, server: viser.ViserServer, model: mujoco.MjModel | None, chain: Chain | None = None) -> None:
+    def __init__(self, scene: viser.SceneApi, model: mujoco.MjModel | None, chain: Chain | None = None) -> None:
         self._model = model = model or mujoco.MjModel.from_xml_string(NO_MODEL)
         self._data = mujoco.MjData(model)
         joint_ids = model.actuator_trnid[:, 0]
@@ -38,9 +38,9 @@ class Figure:
         self._frames: dict[int, viser.FrameHandle] = {}
         points = []
         for body in np.flatnonzero(model.body_rootid == self._torso).tolist():
-            self._frames[body] = server.scene.add_frame(f"/{body}", show_axes=False)
+            self._frames[body] = scene.add_frame(f"/{body}", show_axes=False)
             for number, (colour, mesh) in enumerate(_shapes(model, body).items()):
-                server.scene.add_mesh_simple(f"/{body}/{number}", mesh.vertices, mesh.faces, color=colour)
+                scene.add_mesh_simple(f"/{body}/{number}", mesh.vertices, mesh.faces, color=colour)
                 hull = mesh.vertices[:: 1 + len(mesh.vertices) // MAX_HULL_POINTS]
                 points.append(np.column_stack([np.full(len(hull), body), hull]))
         self._point_bodies, self._points = np.vstack(points)[:, 0].astype(int), np.vstack(points)[:, 1:]
@@ -48,13 +48,13 @@ class Figure:
         self._floor_m = np.zeros(2)
         size_m = float(np.linalg.norm(np.ptp(world, axis=0)))
         self._airborne_m = size_m * AIRBORNE_SHARE
-        self._alert = server.scene.add_icosphere("/alert", size_m * 0.05, color=ALERT, opacity=0.6, visible=False)
+        self._alert = scene.add_icosphere("/alert", size_m * 0.05, color=ALERT, opacity=0.6, visible=False)
         self._ball_m = football_for(chain).radius_m
         self._balls = [
-            server.scene.add_icosphere(f"/{name}", self._ball_m, color=BALL, opacity=opacity, visible=False)
+            scene.add_icosphere(f"/{name}", self._ball_m, color=BALL, opacity=opacity, visible=False)
             for name, opacity in (("ball", None), ("sighting", 0.35))
         ]
-        self._floor = server.scene.add_grid(
+        self._floor = scene.add_grid(
             "/floor",
             infinite_grid=True,
             cell_size=GRID_M / 5,
@@ -65,10 +65,12 @@ class Figure:
             fade_from="origin",
             shadow_opacity=0.2,
         )
-        middle_m = max(np.ptp(world[:, 2]) * 0.47, 0.1)
-        server.initial_camera.fov = 0.6
-        server.initial_camera.look_at = (0, 0, middle_m)
-        server.initial_camera.position = (1.35 * size_m, -1.15 * size_m, middle_m + 0.55 * size_m)
+        self._size_m, self._middle_m = size_m, max(np.ptp(world[:, 2]) * 0.47, 0.1)
+
+    def aim(self, camera: viser.CameraHandle) -> None:
+        camera.fov = 0.6
+        camera.position = (1.35 * self._size_m, -1.15 * self._size_m, self._middle_m + 0.55 * self._size_m)
+        camera.look_at = (0, 0, self._middle_m)
 
     def show(
         self, quat_wxyz: Array, joint_pos_rad: Array, position_m: Array, at_fault: int | None, airborne: bool = False

@@ -21,15 +21,11 @@ LOW, LEVEL, HIGH = (70, 110, 200), (190, 215, 200), (200, 140, 60)
 FULL_COLOUR_CELLS = 2  # above or below the feet
 
 
-def ground_of(server: viser.ViserServer, header: Header, robot: Robot) -> "Ground | None":
-    return Ground(server, header, robot, robot.range) if robot.range else None
-
-
 class Ground:
     """The map is the controller's own, from the snapshot that a tick carries once a second."""
 
-    def __init__(self, server: viser.ViserServer, header: Header, robot: Robot, sensor: RangeSensor) -> None:
-        self._scene, self._rays, self._estimate = server.scene, rays_of(sensor), Estimate(len(header.feet))
+    def __init__(self, scene: viser.SceneApi, header: Header, robot: Robot, sensor: RangeSensor) -> None:
+        self._scene, self._rays, self._estimate = scene, rays_of(sensor), Estimate(len(header.feet))
         self._scan_at = header.arrays["channels"].columns.index(f"{SCAN}.0")
         lookout = Lookout(robot, sensor, RobotState(len(robot.joints), channels={SCAN: SCAN_CHANNEL}))
         self._map, self._memory, self._snapshot = lookout.ground, Memory(lookout.memory), b""

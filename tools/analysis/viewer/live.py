@@ -10,9 +10,11 @@ from pathlib import Path
 import msgspec
 import viser
 
+from gaitd.analysis import caveats
 from gaitd.analysis.signals import Signals, signals_of
-from gaitd.analysis.viewer.display import FRAME_S, WINDOW_S, Display
-from gaitd.analysis.viewer.ground import ground_of
+from gaitd.analysis.viewer.browsers import Browsers
+from gaitd.analysis.viewer.display import FRAME_S, Display, Moment, Subject
+from gaitd.analysis.viewer.plots import WINDOW_S
 from gaitd.analysis.viewer.shapes import load_model
 from gaitd.analysis.viewer.web_server import DEFAULT_PORT, opened_in_browser, serving
 from gaitd.kernels.schema.errors import InputError, RunError
@@ -24,6 +26,7 @@ from gaitd.runtime.recording.format import make_header
 
 RETRY_S = 0.5
 SILENCE_S = 1.0  # a picture older than this is no longer called live
+NO_DAEMON = ("No daemon", "It has stopped, or cannot be reached. This is the last that it sent.")
 
 
 class Live:
@@ -31,23 +34,28 @@ class Live:
 
     def __init__(self, server: viser.ViserServer, connect: Callable[[], Client], model_path: Path | None) -> None:
         self._server, self._connect, self._model_path = server, connect, model_path
-        self._heard_at = time.monotonic()
+        self._heard_at, self._browsers = time.monotonic(), Browsers[Display](server)
         with connect() as client:
-            self._introduce(client, next(client.states()))
+            self._introduce(client, state := next(client.states()))
+        self._pending.append(msgspec.msgpack.decode(state.record, type=Tick))
+        self._publish()
 
     def run(self, stop: threading.Event) -> None:
         follower = threading.Thread(target=self._follow, args=(stop,), name="viewer", daemon=True)
         follower.start()
-        while not stop.wait(RETRY_S / 2):
-            if time.monotonic() > self._heard_at + SILENCE_S:
-                self._display.say("No daemon", "It has stopped, or cannot be reached. This is the last pose it sent.")
+        while not stop.wait(FRAME_S):
+            build, moment = self.latest
+            if time.monotonic() > self._heard_at + SILENCE_S and not moment.instead:
+                self.latest = build, moment._replace(instead=NO_DAEMON)
+            for display in self._browsers.pages(build):
+                display.show(moment)
         follower.join()
 
     def _follow(self, stop: threading.Event) -> None:
         while not stop.is_set():
             try:
                 with self._connect() as client:
-                    self._draw_states(client, stop)
+                    self._take_states(client, stop)
             except (InputError, RunError):
                 stop.wait(RETRY_S)
 
@@ -55,35 +63,33 @@ class Live:
         setup, period_s = client.setup(), client.status().period_s
         active = PolicyInfo(period_s, len(state.observation), len(state.output), tuple(state.parameters))
         self._header = make_header(setup, {state.skill or DEFAULT: active})
-        self._display = Display(
-            self._server, self._header, load_model(setup.robot, self._model_path), setup.robot.chain
-        )
-        self._ground, self._snapshot = ground_of(self._server, self._header, setup.robot), b""
-        self._identity = _identity(state)
+        subject = Subject(self._header, setup.robot, load_model(setup.robot, self._model_path), caveats.of_world(setup))
+        self._build, self._identity, self._snapshot = functools.partial(Display, subject), _identity(state), b""
         self._window: Signals | None = None
         self._pending: list[Tick] = []
 
-    def _draw_states(self, client: Client, stop: threading.Event) -> None:
-        draw_at = 0.0
+    def _take_states(self, client: Client, stop: threading.Event) -> None:
+        due_at = 0.0
         for state in client.states():
             if stop.is_set():
                 return
-            self._heard_at = time.monotonic()
             if _identity(state) != self._identity:
                 self._introduce(client, state)
+            self._heard_at = time.monotonic()
             self._pending.append(tick := msgspec.msgpack.decode(state.record, type=Tick))
             self._snapshot = tick.snapshot or self._snapshot
-            if time.monotonic() < draw_at:
-                continue
-            for block in blocks(self._header, self._pending, origin_s=0.0):
-                window = self._window + signals_of(block) if self._window else signals_of(block)
-                self._window = window.between(window.time_s[-1] - WINDOW_S, window.time_s[-1])
-            self._pending = []
-            if self._window:
-                self._display.show(tick.status, self._window, f"live, tick {tick.index:,}")
-                if self._ground:
-                    self._ground.show(tick, self._snapshot, self._display.figure.torso_qpos)
-            draw_at = time.monotonic() + (FRAME_S if self._server.get_clients() else RETRY_S)
+            if time.monotonic() >= due_at:
+                self._publish()
+                due_at = time.monotonic() + (FRAME_S if self._server.get_clients() else RETRY_S)
+
+    def _publish(self) -> None:
+        tick = self._pending[-1]
+        for block in blocks(self._header, self._pending, origin_s=0.0):
+            window = self._window + signals_of(block) if self._window else signals_of(block)
+            self._window = window = window.between(window.time_s[-1] - WINDOW_S, window.time_s[-1])
+        # One value, so that the thread that draws never pairs a page with another robot's moment.
+        self.latest = self._build, Moment(tick, self._snapshot, window, f"live, tick {tick.index:,}", is_live=True)
+        self._pending = []
 
 
 def _identity(state: State) -> object:

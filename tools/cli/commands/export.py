@@ -3,10 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from gaitd.analysis import caveats
 from gaitd.analysis.export import WRITERS, export
 from gaitd.analysis.output_file import replacing
 from gaitd.cli.command import Outcome, add_state_dir
-from gaitd.cli.recordings import add_log, caveats, open_log
+from gaitd.cli.recordings import add_log, open_log
 from gaitd.kernels.schema.errors import InputError
 
 
@@ -26,5 +27,5 @@ def run(args: Namespace) -> Outcome:
     with replacing(out) as file:
         counts = export(recording, kind, file)
     gaps = [f"gaps: {counts['gaps']}; `after_gap` marks the tick after each"] * bool(counts["gaps"])
-    lines = [*gaps, *caveats(recording), f"wrote {counts['ticks']:,} ticks of {recording.path} to {out}"]
+    lines = [*gaps, *caveats.of_file(recording), f"wrote {counts['ticks']:,} ticks of {recording.path} to {out}"]
     return Outcome({"log": str(recording.path), "out": str(out), "format": kind, **counts}, "\n".join(lines))

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import msgspec
 
+from gaitd.analysis import caveats
 from gaitd.analysis.output_file import replacing
 from gaitd.cli.command import Outcome, add_policy, add_state_dir, number
-from gaitd.cli.recordings import add_log, caveats, open_log
+from gaitd.cli.recordings import add_log, open_log
 from gaitd.kernels.schema.errors import InputError
 from gaitd.runtime.control.controller import Controller
 from gaitd.runtime.recording.reader import Recording
@@ -96,4 +97,4 @@ def _describe(recording: Recording, result: Replay) -> str:
         lines = [f"{recording.path}: NOTHING COMPARED, since it has no tick to start from"]
     if result.gaps or result.skipped_ticks:
         lines.append(f"gaps: {result.gaps}; ticks skipped while waiting for a snapshot: {result.skipped_ticks}")
-    return "\n".join(lines + caveats(recording))
+    return "\n".join(lines + caveats.of_file(recording))

@@ -81,7 +81,8 @@ def run(args: Namespace) -> Outcome:
         print(f"assumed: {LEFT_OUT.format(' and '.join(unfit))}")
         robot = replace(robot, skills={name: skill for name, skill in robot.skills.items() if name not in unfit})
     simulator = functools.partial(_simulator, args) if args.sim else None
-    start_daemon(robot, args.policy, skills_of(args), options, dry_run=args.dry_run, make_driver=simulator)
+    given, harness = (robot, args.policy, skills_of(args), options), args.sim and not args.no_harness
+    start_daemon(*given, dry_run=args.dry_run, harness=harness, make_driver=simulator)
     return Outcome({"stopped": True})
 
 
