@@ -36,11 +36,16 @@ cdef class Cpg(Rows):
     cdef JointCommand command
     cdef object settings
     cdef double period_s, heading_gain, levelling_gain, speed_gain, top_m_s, radius_m, max_age_s
+    cdef double usual_height_m, rise_share, lift_m_s
     cdef double kp[N_LEGS][3]
     cdef double kd[N_LEGS][3]
 
     cdef inline Rhythm* rhythm(self, Py_ssize_t row) noexcept nogil:
         return <Rhythm*>(self.start + row * self.row_bytes)
+
+    cdef inline double rise_m(self, double height_m) noexcept nogil:
+        """Of the body. It clears the belly, and leaves the legs room to go higher."""
+        return self.rise_share * max(height_m - self.usual_height_m, 0)
 
     cdef void step_row(self, Py_ssize_t row) noexcept nogil
     cdef void trim_speed(self, Py_ssize_t row, double shifted_m, double* velocity) noexcept nogil

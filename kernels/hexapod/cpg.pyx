@@ -84,6 +84,8 @@ cdef class Cpg(Rows):
         self.settings, self.period_s = settings, period_s
         self.heading_gain, self.levelling_gain = settings.heading_gain, settings.levelling_gain
         self.speed_gain, self.max_age_s = settings.speed_gain, VELOCITY.max_age_s
+        self.usual_height_m = settings.step_height_m
+        self.rise_share, self.lift_m_s = settings.rise_share, settings.lift_m_s
         self.top_m_s, self.radius_m = self.top_speeds[0], self.top_speeds[0] / self.top_speeds[1]
         motors = list(joints.values())
         for slot, joint in enumerate(legs.joints):
@@ -180,11 +182,13 @@ cdef class Cpg(Rows):
             x_m[i] = (velocity[0] - velocity[2] * foot_m[1]) * rhythm.goal_swing_s * stance_per_swing / 2
             y_m[i] = (velocity[1] + velocity[2] * foot_m[0]) * rhythm.goal_swing_s * stance_per_swing / 2
         cdef double longest_m = longest(x_m, y_m)
-        cdef double excess = max(longest_m / limit_m, 1.0)
-        rhythm.swing_s = approach(rhythm.swing_s, rhythm.goal_swing_s / min(excess, HURRY), SWING_S_PER_S * dt)
+        cdef double excess = max(longest_m / limit_m, 1.0), hurry = HURRY
+        if self.lift_m_s > 0 and rhythm.height_m > self.usual_height_m:  # a motor would fall short of the top
+            hurry = clamp(self.lift_m_s * rhythm.goal_swing_s / rhythm.height_m, 1, HURRY)
+        rhythm.swing_s = approach(rhythm.swing_s, rhythm.goal_swing_s / min(excess, hurry), SWING_S_PER_S * dt)
 
         cdef double error_rad = remainder(rhythm.heading_rad - yaw_rad, 2 * M_PI)
-        error_rad += velocity[2] * min(HURRY / excess, 1.0) * dt
+        error_rad += velocity[2] * min(hurry / excess, 1.0) * dt
         error_rad = clamp(error_rad, -MAX_HEADING_ERROR_RAD, MAX_HEADING_ERROR_RAD)
         rhythm.heading_rad = yaw_rad + error_rad
         cdef double difference_m = longest_m * clamp(self.heading_gain * error_rad, -MAX_STEERING, MAX_STEERING)
@@ -230,7 +234,7 @@ cdef class Cpg(Rows):
             neutral_m = self.legs.leg[i].neutral_m
             foot_m[0] = neutral_m[0] + rhythm.reach_x_m[i] * u - rhythm.shift_m
             foot_m[1] = neutral_m[1] + rhythm.reach_y_m[i] * u
-            foot_m[2] = neutral_m[2] + rhythm.height_m * rhythm.lift[i] * v
+            foot_m[2] = neutral_m[2] + rhythm.height_m * rhythm.lift[i] * v - self.rise_m(rhythm.height_m)
             foot_m[2] += rhythm.level_roll_rad * foot_m[1] - rhythm.level_pitch_rad * foot_m[0]
             rhythm.unreachable += not self.legs.solve(i, foot_m, angles_rad)
             for k in range(3):
@@ -247,7 +251,7 @@ cdef class Cpg(Rows):
                 sample = part * SAMPLES // parts
                 foot_m[0] = neutral_m[0] + x_m * SWING_U[sample] - shift_m
                 foot_m[1] = neutral_m[1] + y_m * SWING_U[sample]
-                foot_m[2] = neutral_m[2] + height_m * SWING_V[sample]
+                foot_m[2] = neutral_m[2] + height_m * SWING_V[sample] - self.rise_m(height_m)
                 if not self.legs.solve(i, foot_m, angles_rad):
                     return False
         return True

@@ -139,7 +139,7 @@ cdef class Senses(Rows):
         for k in range(LOOKS):
             way_m = self.size * LOOK_AHEAD_M[k]
             foot_m = self.ground.underfoot(row, neutral_m[0] - rhythm.shift_m + way_m * dx, neutral_m[1] + way_m * dy)
-            rise_m = self.ground.height_at(row, foot_m, LEAST_HITS) - foot_m.z
+            rise_m = self.ground.height_at(row, foot_m, LEAST_HITS) - foot_m.z + self.cpg.rise_m(rhythm.height_m)
             out[k] = 0 if isnan(rise_m) else rise_m / self.size / RISE_UNIT_M
             seen += not isnan(rise_m)
         out[LOOKS] = seen / <double>LOOKS

@@ -44,6 +44,9 @@ class GaitSettings(Section, frozen=True, kw_only=True):
     heading_gain: Annotated[float, Meta(ge=0, le=10)] = 3.0  # share of the stride per radian of error
     levelling_gain: Annotated[float, Meta(ge=0, le=5)] = 0.0  # per second
     speed_gain: Annotated[float, Meta(ge=0, le=1)] = 0.0  # share of a cycle's error in velocity that is made good
+    # For a step that is made higher than `step_height_m`.
+    rise_share: Annotated[float, Meta(ge=0, le=1)] = 0.0  # of the extra height, that comes from raising the body
+    lift_m_s: Annotated[float, Meta(ge=0, le=10)] = 0.0  # the most height for a second of hurried swing; 0 is any
 
 
 class AdaptationSettings(Section, frozen=True, kw_only=True):

@@ -110,3 +110,20 @@ def test_a_nan_attitude_reaches_the_targets():
     walker.run(5)
     walker.ports.state.quat_wxyz = np.nan
     assert np.isnan(walker.run(1)).any()
+
+
+def test_a_higher_step_is_shared_between_lifting_the_foot_and_raising_the_body():
+    walker = Walker(rise_share=0.6)
+    assert walker.run(100)[..., 2].min() == pytest.approx(0, abs=1e-9)
+    walker.cpg.goal_height_m, walker.cpg.goal_shift_m = 0.135, 0.08
+    up_m = walker.run(300)[200:, :, 2]
+    assert (up_m.min(), up_m.max() - up_m.min()) == pytest.approx((-0.6 * 0.085, 0.135), abs=1e-3)
+    assert walker.cpg.unreachable == 0 and Walker().cpg.highest_steps_m(0.08)[0] < 0.09
+
+
+@pytest.mark.parametrize(("height_m", "swing_s"), [(0.05, 0.5), (0.09, 0.75), (0.14, 1.0)])
+def test_a_higher_step_is_hurried_less(height_m, swing_s):
+    walker = Walker(lift_m_s=0.12)
+    walker.cpg.goal_height_m = height_m
+    walker.run(200, (0.16, 0, 0))
+    assert walker.cpg.swing_s == pytest.approx(swing_s)

@@ -85,7 +85,7 @@ class Display:
         signals, status, figure = moment.signals, moment.tick.status, self._figure
         at_fault = named_joint(status.fault, self._header.joints)
         if at_fault not in (None, self._at_fault):
-            self._joint.value = self._header.joints[at_fault]
+            self._joint.value = self._header.joints[at_fault]  # type: ignore[misc]
         self._posed, self._at_fault = moment, at_fault
         figure.show(signals.quat_wxyz[-1], signals.pos_rad[-1], signals.position_m[-1], at_fault, status.airborne)
         figure.show_ball(signals.ball_m[-1], signals.ball_seen_m[-1])

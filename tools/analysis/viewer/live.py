@@ -12,7 +12,7 @@ import viser
 
 from gaitd.analysis import caveats
 from gaitd.analysis.signals import Signals, signals_of
-from gaitd.analysis.viewer.browsers import Browsers
+from gaitd.analysis.viewer.browsers import Browser, Browsers
 from gaitd.analysis.viewer.display import FRAME_S, Display, Moment, Subject
 from gaitd.analysis.viewer.plots import WINDOW_S
 from gaitd.analysis.viewer.shapes import load_model
@@ -31,6 +31,8 @@ NO_DAEMON = ("No daemon", "It has stopped, or cannot be reached. This is the las
 
 class Live:
     """It outlasts the daemon, and picks up the next one."""
+
+    latest: tuple[Callable[[Browser], Display], Moment]
 
     def __init__(self, server: viser.ViserServer, connect: Callable[[], Client], model_path: Path | None) -> None:
         self._server, self._connect, self._model_path = server, connect, model_path

@@ -17,7 +17,7 @@ from gaitd.runtime.recording.format import Gap
 from gaitd.runtime.recording.reader import Recording
 
 READ_AHEAD_S = 5.0
-MAX_CHUNKS = 64  # loaded at once; the daemon writes one every 0.4 s
+MAX_CHUNKS = 64  # loaded at once; the daemon writes one every 0.3 s
 
 
 class SeekableRecording:

@@ -18,8 +18,9 @@ from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.batch.ground import with_movable_ground
 from gaitd.sim_bridge.batch.simulator import BatchSim, Rows
 from gaitd.sim_bridge.chains import with_chain
+from gaitd.sim_bridge.hexapod.rewards import SIGHTED_OBSTACLE_CM, shaped_reward, sighted_cost
 from gaitd.sim_bridge.hexapod.routes import Course, Routes, start_of
-from gaitd.sim_bridge.hexapod.scoring import SIGHTED_OBSTACLE_CM, End, Floats, Score, shaped_reward, sighted_cost
+from gaitd.sim_bridge.hexapod.scoring import End, Floats, Score
 from gaitd.sim_bridge.hexapod.sizing import scaled_settings, sensor_of, size_of
 from gaitd.sim_bridge.hexapod.strikes import Strikes, add_leg_sensors, sensed_faces
 from gaitd.sim_bridge.hexapod.surveys import Surveys
@@ -125,8 +126,9 @@ class Courses:
         progress_m, cost, steps, strikes = np.array(totals) - before
         stuck, pace_m_s = score.end == End.STUCK, routes.pace_m_s / self.size
         priced_cm = np.maximum(self.obstacle_cm, SIGHTED_OBSTACLE_CM * (self.sighted & (self.obstacle_cm > 0)))
-        reward = shaped_reward(progress_m, cost, steps, stuck, priced_cm, pace_m_s)
-        reward -= self.sighted * sighted_cost(progress_m, steps, stuck, strikes, pace_m_s)
+        reward = shaped_reward(progress_m, cost, steps, stuck, priced_cm, score.stalled)
+        lean_m = (self.obstacle_cm == 0) * self.cpg.shift_m / self.size
+        reward -= self.sighted * sighted_cost(progress_m, steps, stuck, strikes, pace_m_s, lean_m)
         return score.paper_reward - paper_reward, reward
 
     def _sense(self) -> None:

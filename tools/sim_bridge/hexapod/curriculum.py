@@ -19,7 +19,7 @@ PLAIN_SHARE = 0.35  # of the courses with obstacles
 SLOWEST_M_S, FASTEST_M_S = 0.04, 0.16
 WEAVE_RAD_PER_M = (0.3, 1.5)
 # A network steers no walk that is more sideways than forward. Flat ground is soon learned, so its walks are short.
-FLAT_SHARE, FLAT_M, FLAT_TURN_RAD_S = 0.25, 1.0, 0.46
+FLAT_SHARE, FLAT_M, FLAT_TURN_RAD_S = 0.3, 1.0, 0.46
 
 
 class Curriculum:

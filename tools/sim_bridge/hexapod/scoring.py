@@ -5,8 +5,6 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gaitd.policies.hexapod.hexapod_policy import PERIOD_S
-
 COURSE_M = 3.5
 SPEED_M_S = 0.08
 NOMINAL_HEIGHT_CM = 5.0
@@ -69,55 +67,15 @@ class Score:
         self.end[running & (self.best_m >= self._course_m)] = End.FINISHED.value
 
     @property
+    def stalled(self) -> Floats:
+        """The share of the stuck test's time that has run out."""
+        share: Floats = (self.best_m - self._past_best_m < STUCK_M).mean(axis=0)
+        return share
+
+    @property
     def paper_reward(self) -> Floats:
         """One for each new centimetre, less the height cost, and 100 won at the finish or lost when stuck."""
         checkpoints = np.floor(100 * np.minimum(self.best_m, self._course_m))
         outcome = (self.end == End.FINISHED.value) * 1.0 - (self.end == End.STUCK.value)
         reward: Floats = checkpoints - self.height_cost + TERMINAL_REWARD * outcome
         return reward
-
-
-# Prices go by the height of the obstacle. Height is dear where the robot can do without it. On the tallest planks it
-# is cheap and lost ground is dear, since a thriftier gait there runs into the stuck test.
-OBSTACLE_CM = (5.0, 6.0, 7.0, 9.0, 11.0)
-HEIGHT_PRICE = (0.03, 0.006, 0.0035, 0.0009, 0.0004)  # of a centimetre for one step
-DELAY_PRICE_PER_M = (0.0, 0.0, 0.0, 1.0, 5.0)  # of ground lost against the speed asked for
-HIGHEST_PRICE_PER_STEP = 0.02
-PROGRESS_PER_M = 2.5
-STUCK_PENALTY = 9.0
-# A robot that sees the ground pays these too. Its height is priced as among tall obstacles, or scraping would pay.
-SIGHTED_OBSTACLE_CM = 8.0
-STRIKE_PRICE = 0.7
-SIGHTED_DELAY_PRICE_PER_M = 2.0
-SIGHTED_STUCK_PENALTY = 12.0  # more than those two come to within the discount's horizon, on the tallest planks
-
-
-def shaped_reward(
-    progress_m: Floats,
-    height_cost: Floats,
-    steps: ArrayLike,
-    stuck: NDArray[np.bool_],
-    obstacle_cm: Floats | float,
-    speed_m_s: Floats | float = SPEED_M_S,
-) -> Floats:
-    """The default preset's reward for some steps. Crossing an obstacle costs less than giving up."""
-    most = np.multiply(steps, HIGHEST_PRICE_PER_STEP) + min(HEIGHT_PRICE) * height_cost
-    delay_m = _delay_m(progress_m, steps, speed_m_s)
-    cost = np.minimum(np.interp(obstacle_cm, OBSTACLE_CM, HEIGHT_PRICE) * height_cost, most)
-    cost += np.interp(obstacle_cm, OBSTACLE_CM, DELAY_PRICE_PER_M) * delay_m + STUCK_PENALTY * stuck
-    reward: Floats = PROGRESS_PER_M * progress_m - cost
-    return reward
-
-
-def sighted_cost(
-    progress_m: Floats, steps: Floats, stuck: NDArray[np.bool_], strikes: Floats, speed_m_s: Floats
-) -> Floats:
-    delay_m = _delay_m(progress_m, steps, speed_m_s)
-    cost: Floats = STRIKE_PRICE * strikes + SIGHTED_DELAY_PRICE_PER_M * delay_m + SIGHTED_STUCK_PENALTY * stuck
-    return cost
-
-
-def _delay_m(progress_m: Floats, steps: ArrayLike, speed_m_s: Floats | float) -> Floats:
-    """A second's stall costs no more in a fast walk than at the usual speed, or giving up would pay there."""
-    delay_m: Floats = np.multiply(steps, PERIOD_S) * speed_m_s - progress_m
-    return delay_m * (SPEED_M_S / np.maximum(speed_m_s, SPEED_M_S))

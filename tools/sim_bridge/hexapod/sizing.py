@@ -11,7 +11,7 @@ from gaitd.policies.policy import Ports
 from gaitd.runtime.robot import Robot
 
 HIGHEST_STEP_M = 0.11  # for the tallest planks
-SPEED_GAIN = 0.8
+ADAPTED_GAIT = GaitSettings(speed_gain=0.8, rise_share=0.6, lift_m_s=0.12)
 MAST_M = (0.14, 0.0, 0.22)  # 40 cm above the ground, from where the beams meet it 83 cm ahead of the body's centre
 LOOKING_DOWN_RAD = (0.0, 0.5236, 0.0)
 SIZES = [percent / 100 for percent in range(100, 20, -5)]
@@ -39,13 +39,14 @@ def sensor_of(robot: Robot, size: float) -> RangeSensor:
 def scaled_settings(
     adaptation: AdaptationSettings, size: float, robot: Robot | None = None
 ) -> tuple[GaitSettings, AdaptationSettings]:
-    """A gait holds its speed if its network senses range, since only then does a batch have odometry."""
+    """The gait is the plain one unless its network senses range, since only then does a batch have odometry."""
 
     def scaled(*lengths_m: float) -> tuple[float, ...]:
         return tuple(round(size * length_m, 4) for length_m in lengths_m)
 
-    height_m, length_m = scaled(GaitSettings().step_height_m, GaitSettings().step_length_m)
-    gait = GaitSettings(step_height_m=height_m, step_length_m=length_m, speed_gain=SPEED_GAIN * adaptation.senses_range)
+    gait = ADAPTED_GAIT if adaptation.senses_range else GaitSettings()
+    height_m, length_m, lift_m_s = scaled(gait.step_height_m, gait.step_length_m, gait.lift_m_s)
+    gait = structs.replace(gait, step_height_m=height_m, step_length_m=length_m, lift_m_s=lift_m_s)
     ranges = {key: scaled(*getattr(adaptation, key)) for key in ("step_height_range_m", "shift_range_m")}
     mass_kg = round(robot.chain.mass_kg, 2) if robot and robot.chain else adaptation.mass_kg * size**3
     slowest_m_s = scaled(adaptation.min_speed_m_s)[0]

@@ -22,7 +22,7 @@ Indices = NDArray[np.intp]
 TRACKED = slice(len(FEATURES["onboard"]), len(FEATURES["tracked"]))
 # Each foot's rises from the middle of its stride to 8 cm ahead of that, for a teacher that looks.
 NEAR_RISES = [at for at, name in enumerate(FEATURES["all"]) if name.endswith(("rise_1", "rise_2", "rise_3"))]
-SIGHTED_SHARE, TRACKED_SHARE = 0.4, 0.1
+SIGHTED_SHARE, TRACKED_SHARE = 0.35, 0.08
 FAILING_SHARE = 0.1  # of the sighted robots, whose sensor falls silent on the way
 TEACHING_STEPS = 1_500_000  # on each new level
 EXPLORATION = (0.002, 0.12)  # the range of robots' chances to start a random action, at each decision
@@ -166,7 +166,7 @@ class GuidedActors(Actors):
         lessons = min(self._curriculum.level_steps, self._steps) if sighted else self._curriculum.level_steps
         self._taught[row] = is_new and random.random() > lessons / TEACHING_STEPS
         height_cm = course.obstacle_cm / size + random.uniform(0, 2)
-        shift_cm = random.uniform(0, 1) * np.clip(2 * (12.5 - height_cm), 0, 10)
+        shift_cm = random.uniform(0.4, 1) * min(21.5 - height_cm, 10)  # as far as is in reach
         self._rule.settings[row] = RuleSettings(
             size * height_cm,
             size * shift_cm,

@@ -7,7 +7,8 @@ import numpy as np
 
 from gaitd.kernels.schema.errors import InputError
 from gaitd.sim_bridge.hexapod.episodes import Episode, find_episodes, load_episode
-from gaitd.sim_bridge.hexapod.scoring import End, shaped_reward
+from gaitd.sim_bridge.hexapod.rewards import shaped_reward
+from gaitd.sim_bridge.hexapod.scoring import End
 from gaitd.sim_bridge.training.q_learning.networks import columns_of
 from gaitd.sim_bridge.training.q_learning.presets import PAPER, Preset
 from gaitd.sim_bridge.training.q_learning.q_learner import QLearner
