@@ -5,7 +5,8 @@ import sys
 
 NAMES = (
     "step",
-    "tick",
+    "latency",
+    "cost",
     "gait_changes",
     "wake_up",
     "sample_age",

@@ -7,14 +7,32 @@ import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gaitd.runtime.robot import SHIPPED, Robot, load_robot
+from gaitd.sim_bridge.chains import with_chain
 from gaitd.sim_bridge.emulators.emulator import Faults
 from gaitd.sim_bridge.emulators.plant import Bench
 from gaitd.sim_bridge.emulators.rig import Rig
 
+EXAMPLES = {"t1": "t1-robstride", "hexapod": "hexapod-damiao"}
+
 
 def example(name: str) -> Robot:
     return load_robot(SHIPPED / "hardware" / f"{name}.toml")
+
+
+def wired(name):
+    """Any robot but the examples gets the T1's motors and IMU, six joints to a bus."""
+    if name in EXAMPLES:
+        return example(EXAMPLES[name])
+    robot, donor = with_chain(load_robot(name)), example("t1-robstride")
+    buses = list(donor.buses)[: -(-len(robot.joints) // 6)]
+    joints = {
+        name: replace(joint, bus=buses[place // 6], id=1 + place % 6, motor="RS03")
+        for place, (name, joint) in enumerate(robot.joints.items())
+    }
+    return replace(robot, joints=joints, buses={bus: donor.buses[bus] for bus in buses}, imu=donor.imu)
 
 
 @contextlib.contextmanager

@@ -15,16 +15,13 @@ import time
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
-from benchmarks.emulated import example
+from benchmarks.emulated import wired
 from benchmarks.planted import hidden_values, plant, walks
 from gaitd.hil.driver_loop import real_time
 from gaitd.runtime.client import RefusedError
 from gaitd.runtime.client.launch import launch
 from gaitd.runtime.protocol.state_dir import RECORDINGS
-from gaitd.runtime.robot import load_robot
-from gaitd.sim_bridge.chains import with_chain
 from gaitd.sim_bridge.emulators.rig import PRIORITY, Rig
 from gaitd.sim_bridge.emulators.rig_folder import write_robot
 from gaitd.sim_bridge.identification.sources import from_recordings
@@ -32,22 +29,8 @@ from gaitd.sim_bridge.identification.values import OF_JOINTS, values_of
 from gaitd.sim_bridge.world.scene import build_spec, model_file
 from gaitd.sim_bridge.world.world import World
 
-EXAMPLES = {"t1": "t1-robstride", "hexapod": "hexapod-damiao"}
 HIDDEN_DELAY_S = 0.01  # the emulated buses add their own
 WALK_S = 60
-
-
-def wired(name):
-    """Any robot but the examples gets the T1's motors and IMU, six joints to a bus."""
-    if name in EXAMPLES:
-        return example(EXAMPLES[name])
-    robot, donor = with_chain(load_robot(name)), example("t1-robstride")
-    buses = list(donor.buses)[: -(-len(robot.joints) // 6)]
-    joints = {
-        name: replace(joint, bus=buses[place // 6], id=1 + place % 6, motor="RS03")
-        for place, (name, joint) in enumerate(robot.joints.items())
-    }
-    return replace(robot, joints=joints, buses={bus: donor.buses[bus] for bus in buses}, imu=donor.imu)
 
 
 class Watched:

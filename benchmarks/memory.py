@@ -10,8 +10,7 @@ import socket
 import tempfile
 from pathlib import Path
 
-from benchmarks.subjects import simulated_walk, subjects
-from benchmarks.tick import walk
+from benchmarks.subjects import simulated_walk, subjects, walk
 from gaitd.drivers.driver import Driver
 from gaitd.kernels.control.state import JointCommand, RobotState
 from gaitd.runtime.client.launch import launch

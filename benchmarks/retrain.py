@@ -13,7 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.identify import compare, identified, record, wired
+from benchmarks.emulated import wired
+from benchmarks.identify import compare, identified, record
 from benchmarks.planted import hidden_values, plant
 from gaitd.runtime.setup import load_setup
 from gaitd.sim_bridge.evaluation import trials

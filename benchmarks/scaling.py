@@ -12,7 +12,7 @@ import numpy as np
 import zmq
 
 from benchmarks.step import compare
-from benchmarks.tick import walk
+from benchmarks.subjects import walk
 from gaitd.kernels.control.state import RobotState
 from gaitd.runtime.client.launch import launch
 from gaitd.runtime.control.controller import Controller

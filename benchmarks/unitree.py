@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.emulated import example
+from benchmarks.subjects import cpu_s
 from gaitd.hil.driver_loop import emulated
 from gaitd.runtime.client.launch import launch
 from gaitd.sim_bridge.emulators.rig import Rig
@@ -69,12 +70,6 @@ class Wiretap:
                     self.commands_s.append(time_s)
         except BlockingIOError:
             pass
-
-
-def cpu_s(*pids: int) -> float:
-    """Of all their threads."""
-    stats = (path.read_text() for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
-    return sum(int(text.split()[0]) for text in stats) / 1e9
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from gaitd.runtime.protocol.messages import Request
 
 READ_SHARE = 0.6  # of a period, for the sensors to answer
 SNAPSHOT_PERIOD_S = 1.0
+SLACK_TICKS = 16  # over which the wait for the sensors is averaged
 SHUTDOWN_LIMIT_S = 25.0  # then power is cut, since the service's stop timeout is 30 s
 PLAYDEAD = Request("playdead")
 
@@ -32,7 +33,7 @@ class ControlLoop:
         self._snapshot_ticks = max(round(SNAPSHOT_PERIOD_S / link.controller.policy.period_s), 1)
         self._controller, self._state = link.controller, link.controller.new_state()
         self._lowering_since_s: float | None = None
-        self._cpu_ns = 0
+        self._cpu_ns = self._slack_ns = 0
         self._has_remote = BUTTONS in driver.provides
 
     def shut_down(self, why: str) -> None:
@@ -74,7 +75,10 @@ class ControlLoop:
         snapshot = controller.snapshot() if link.wants_snapshot or self.ticks % self._snapshot_ticks == 0 else None
         state.time_s, state.missed_ticks = time_s, missed
         fill_channels(state, link.writes, time_s)
-        controller.rehearse(state, request)
+        idle_ns = now_ns()
+        if self._slack_ns > 0:
+            controller.rehearse(state, request)
+        rehearsal_ns = now_ns() - idle_ns
 
         driver.read(state, start_ns + int(self._period_ns * READ_SHARE))
         if self._has_remote and stop_is_held(state.channels[BUTTONS]):
@@ -84,6 +88,8 @@ class ControlLoop:
         compute_ns = now_ns() - sensed_ns
         driver.write(command)
 
+        # A rehearsal pays only if the sensors would have kept the loop waiting for longer than it takes.
+        self._slack_ns += (sensed_ns - idle_ns - 2 * max(rehearsal_ns, compute_ns) - self._slack_ns) // SLACK_TICKS
         if request is not None and request.op == "reset" and not command.powered:
             driver.recover()
         tick = controller.tick(self.ticks, state, request, snapshot)

@@ -6,6 +6,7 @@ import resource
 import sys
 
 from gaitd.kernels.control.syscalls import lock_memory
+from gaitd.runtime.heap import trim_heap
 
 PRIORITY = 48  # below the kernel's interrupt threads at 50, which deliver the sensors' bytes
 MIN_LOCKED_BYTES = 2 << 30  # of address space; a tighter limit would make a later allocation fail
@@ -14,6 +15,8 @@ _GIL_SWITCH_S = 0.0005  # how long another thread of this process can keep the l
 
 def enter_realtime() -> tuple[bool, list[str]]:
     """Returns whether the thread now has real-time priority, and a notice for each thing that was refused."""
+    gc.collect()
+    trim_heap()
     gc.freeze()
     gc.disable()
     sys.setswitchinterval(_GIL_SWITCH_S)

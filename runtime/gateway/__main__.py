@@ -1,6 +1,7 @@
 """The gateway's restarter: it forks the gateway, and forks it again if it dies or hangs."""
 
 import functools
+import gc
 import resource
 import signal
 import socket
@@ -35,6 +36,7 @@ def keep(control: socket.socket, options: Options, descriptors: Descriptors) -> 
         Gateway(options, control, descriptors.estop, sockets, heart, restarted).run()
         return 0
 
+    gc.freeze()  # or the gateway's collector would write to every page that the two share
     restarted, crashes = False, 0
     while crashes < MAX_CRASHES and not hung_up(control, wait_s=RESTART_PAUSE_S * restarted):
         life = run_forked(functools.partial(serve, restarted), HUNG_S)

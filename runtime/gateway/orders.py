@@ -33,6 +33,10 @@ class Orders:
         self._waiting: deque[_Waiting] = deque()
         self._stopping: list[tuple[Respond, float]] = []
 
+    @property
+    def idle(self) -> bool:
+        return not (self._waiting or self._stopping)
+
     def submit(self, peer: bytes, request: Request, respond: Respond, now_s: float) -> None:
         if self._has_room(peer, respond):
             self._waiting.append(_Waiting(peer, respond, request, now_s + LEASE_S))

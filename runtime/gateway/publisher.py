@@ -20,12 +20,9 @@ class Publisher:
         self.latest = Status()
         self.min_voltages_v: list[float] = []
         self._command = JointCommand(len(setup.robot.joints))
-        self._times_us = np.zeros((WINDOW_TICKS, 3))
-        self._max_us = np.zeros(3)
+        self._times_ns, self._max_ns = np.zeros((WINDOW_TICKS, 3), np.int64), [0, 0, 0]
         self._seen = self._ticks = self._missed_ticks = 0
-        self._estimate = Estimate(len(setup.robot.feet))
-        self._contacts: list[bool] = []
-        self._estimated: Estimated | None = None
+        self._estimate, self._estimate_bytes = Estimate(len(setup.robot.feet)), b""
         self._percentiles: list[Percentiles] | None = None
 
     def introduce(self, intro: Intro, setup: Setup) -> None:
@@ -41,14 +38,16 @@ class Publisher:
     def gait(self) -> PolicyInfo:
         return self.intro.policies[self.latest.gait]
 
-    def state(self, tick: Tick, record: bytes, missed_ticks: int, ticket: int) -> State:
-        self.latest = status = tick.status
-        self._ticks, self._missed_ticks = tick.index + 1, missed_ticks
-        times_us = self._times_us[self._seen % WINDOW_TICKS]
-        times_us[:] = tick.compute_ns / 1e3, tick.late_ns / 1e3, tick.cpu_ns / 1e3
-        np.maximum(self._max_us, times_us, out=self._max_us)
-        self._seen += 1
-        self._percentiles = None
+    def take(self, tick: Tick, missed_ticks: int) -> None:
+        """For every tick, whether or not anyone is listening."""
+        self.latest, self._ticks, self._missed_ticks = tick.status, tick.index + 1, missed_ticks
+        self._times_ns[self._seen % WINDOW_TICKS] = times_ns = tick.compute_ns, tick.late_ns, tick.cpu_ns
+        self._max_ns, self._percentiles = list(map(max, self._max_ns, times_ns)), None
+        self._estimate_bytes, self._seen = tick.estimate, self._seen + 1
+
+    def state(self, tick: Tick, record: bytes, ticket: int) -> State:
+        """Of the tick that was taken last."""
+        status, (contacts, estimated) = tick.status, self._estimated()
         sensed, command = self._sensed, self._command
         sensed.data[0], command.data[0] = np.frombuffer(tick.state), np.frombuffer(tick.command)
         sensed.channel_data[0] = np.frombuffer(tick.channels)
@@ -56,8 +55,6 @@ class Publisher:
             name: view[:-1].tolist() for name, view in sensed.channels.items() if self.channels[name].is_fresh(view[-1])
         }
         position, velocity = fresh.pop("position", None), fresh.pop("velocity", None)
-        if tick.estimate:
-            self._read_estimate(tick.estimate)
         return State(
             version=VERSION,
             seq=tick.index,
@@ -87,22 +84,23 @@ class Publisher:
             parameters=dict(zip(self.active.parameter_names, np.frombuffer(tick.parameters).tolist(), strict=True)),
             compute_us=tick.compute_ns / 1e3,
             late_us=tick.late_ns / 1e3,
-            missed_ticks=missed_ticks,
+            missed_ticks=self._missed_ticks,
             record=record,
             skill=status.skill,
             recovering=status.recovering,
             airborne=status.airborne,
-            contacts=self._contacts,
-            estimate=self._estimated,
+            contacts=contacts,
+            estimate=estimated,
             channels=fresh,
             step=status.step,
         )
 
-    def _read_estimate(self, data: bytes) -> None:
+    def _estimated(self) -> tuple[list[bool], Estimated | None]:
+        if not self._estimate_bytes:
+            return [], None
         found = self._estimate
-        found.data[0] = np.frombuffer(data)
-        self._contacts = (found.foot_contact != 0).tolist()
-        self._estimated = Estimated(
+        found.data[0] = np.frombuffer(self._estimate_bytes)
+        return (found.foot_contact != 0).tolist(), Estimated(
             found.position_m.tolist(),
             float(found.heading_rad),
             found.velocity_body_m_s.tolist(),
@@ -113,9 +111,10 @@ class Publisher:
 
     def status(self, recording: str | None, recording_problem: str | None) -> DaemonStatus:
         if self._percentiles is None:  # once a tick, however often clients ask
-            ordered = np.sort(self._times_us[: max(self._seen, 1)], axis=0)
-            columns = ordered[len(ordered) // 2], ordered[len(ordered) * 99 // 100], self._max_us
-            self._percentiles = [Percentiles(*row) for row in np.round(columns, 1).T.tolist()]
+            ordered = np.sort(self._times_ns[: min(self._seen, WINDOW_TICKS) or 1], axis=0)
+            columns = ordered[len(ordered) // 2], ordered[len(ordered) * 99 // 100], self._max_ns
+            self._percentiles = [Percentiles(*row) for row in (np.array(columns) / 1e3).round(1).T.tolist()]
+        contacts, estimated = self._estimated()
         status, intro, (compute_us, late_us, cpu_us) = self.latest, self.intro, self._percentiles
         return DaemonStatus(
             mode=status.mode,
@@ -145,8 +144,8 @@ class Publisher:
             skill=status.skill,
             recovering=status.recovering,
             airborne=status.airborne,
-            contacts=self._contacts,
-            estimate=self._estimated,
+            contacts=contacts,
+            estimate=estimated,
             policies=self._names,
             channels=self.channels,
             feet=[*self.setup.robot.feet],

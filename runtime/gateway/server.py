@@ -1,6 +1,9 @@
 """The gateway's event loop: ticks from the control process out to clients and the recorder, and calls back in."""
 
+import itertools
+import mmap
 import os
+import select
 import socket
 import time
 from pathlib import Path
@@ -32,6 +35,7 @@ CALLS_PER_TURN = 32  # then ticks get their turn, so a flood cannot starve them
 WRITES_PERIOD_S = 0.004
 HEARTBEAT_S = 0.25
 HUNG_S = 1.5
+NAP_S, NAP_BYTES = 0.1, 64 << 10  # the link holds at least six times as much
 _decode_tick = msgspec.msgpack.Decoder(Tick).decode
 
 
@@ -42,7 +46,7 @@ class Gateway:
         self._options, self._heart, self._restarted = options, heart, restarted
         self._control = control
         self._control.setblocking(False)
-        self._buffer = bytearray(ipc.MAX_REPORT_BYTES)
+        self._buffer = mmap.mmap(-1, ipc.MAX_REPORT_BYTES)  # which takes only the pages that get used
         self._journal = Journal()
         self._sockets, self._relay = sockets, Relay(sockets.ports, self._journal.say)
         self._admission = Admission(time.monotonic(), restarted)
@@ -53,23 +57,27 @@ class Gateway:
         self._recording_problem: str | None = None
         self._setup_bytes = b""
         self._writes = ipc.Writes({})
+        self._read_s = self._nap_s = 0.0
 
     def run(self) -> None:
         """Returns when the control process has ended."""
-        poller = zmq.Poller()
-        poller.register(self._control, zmq.POLLIN)
+        control, sources = self._control.fileno(), (*self._sockets.routers, self._relay.fileno())
+        for_calls, for_all = zmq.Poller(), zmq.Poller()
+        for poller, source in (*itertools.product((for_calls, for_all), sources), (for_all, control)):
+            poller.register(source, zmq.POLLIN)
         ipc.send(self._control, ipc.Hello())
         beat_s = written_s = 0.0
-        serving = False
         try:
+            while not self._read_reports():  # calls wait in their sockets until there is a tick to answer them from
+                self._heart.beat(HUNG_S)
+                select.select([control], [], [], HEARTBEAT_S)
             while True:
-                ready = dict(poller.poll(int(HEARTBEAT_S * 1000)))
-                if self._control.fileno() in ready and self._read_reports() and not serving:
-                    serving = True  # calls wait in their sockets until there is a tick to answer them from
-                    for source in (*self._sockets.routers, self._relay.fileno()):
-                        poller.register(source, zmq.POLLIN)
-                if serving:
-                    self._relay.turn()
+                # Waking costs more than a tick's work does. So while nobody waits for ticks, they are left to gather.
+                poller, wait_s = (for_calls, self._nap_s) if self._may_nap() else (for_all, HEARTBEAT_S)
+                ready = dict(poller.poll(round(wait_s * 1000)))
+                self._relay.turn()
+                if control in ready or (poller is for_calls and ready.keys() != {self._relay.fileno()}):
+                    self._read_reports()
                 for router in self._sockets.routers:
                     if router in ready:
                         for envelope, data in waiting_calls(router, CALLS_PER_TURN):
@@ -87,6 +95,10 @@ class Gateway:
         except EOFError:
             self._close()
 
+    def _may_nap(self) -> bool:
+        waits = self._sockets.has_subscribers or self._writes.latest or not (self._orders.idle and self._swaps.idle)
+        return not waits and time.monotonic() < self._read_s + self._nap_s
+
     def _close(self) -> None:
         died = self._publisher is not None and self._publisher.latest.mode != "PlayDead"
         if self._publisher:
@@ -97,7 +109,7 @@ class Gateway:
 
     def _read_reports(self) -> bool:
         """Returns whether a tick was published."""
-        published = False
+        published, self._read_s = False, time.monotonic()
         while True:
             try:
                 data, setup_fd = ipc.receive(self._control, self._buffer)
@@ -144,9 +156,12 @@ class Gateway:
             self._orders.refuse_waiting()
         if publisher.latest.has_plan and not tick.status.has_plan:
             self._admission.note_plan_ended()
-        state = ipc.encode(publisher.state(tick, record, report.missed_ticks, ticket))
-        for publishing in self._sockets.publishers:
-            publishing.send(state)
+        publisher.take(tick, report.missed_ticks)
+        self._nap_s = min(NAP_S, publisher.active.period_s * (NAP_BYTES // len(record)))
+        if self._sockets.has_subscribers:
+            state = ipc.encode(publisher.state(tick, record, ticket))
+            for publishing in self._sockets.publishers:
+                publishing.send(state)
         self._orders.hear(report.answer, tick.status.estop)
         self._swaps.hear(report.swap_answer)
         if (limits_v := report.min_voltages_v) != publisher.min_voltages_v:

@@ -40,6 +40,10 @@ class Sockets:
         ]
         self.routers, self.publishers = sockets[0::2], sockets[1::2]
 
+    @property
+    def has_subscribers(self) -> bool:
+        return any(port.open for port in self.ports[1::2])
+
     def _open(self, kind: int, listener: int, keys: "ServerKeys | None") -> Socket:
         socket = self._context.socket(kind)
         socket.maxmsgsize = MAX_REQUEST_BYTES

@@ -26,6 +26,10 @@ class Swaps:
         self._swap: _Swap | None = None
         self._reader = ThreadPoolExecutor(1, "reader")
 
+    @property
+    def idle(self) -> bool:
+        return self._swap is None
+
     def submit(self, setup: Setup, member: str, policy: str, respond: Respond, now_s: float) -> None:
         if self._swap:
             return respond("another policy is loading")

@@ -4,6 +4,7 @@ A setup is too large for a message, so it travels as a memory file attached to o
 """
 
 import ctypes
+import mmap
 import os
 import socket
 
@@ -94,7 +95,7 @@ def send(link: socket.socket, message: Message, attachment: int | None = None) -
     return True
 
 
-def receive(link: socket.socket, buffer: bytearray) -> tuple[bytes, int | None]:
+def receive(link: socket.socket, buffer: bytearray | mmap.mmap) -> tuple[bytes, int | None]:
     """A message and its attachment. Raises BlockingIOError if there is none, and EOFError if the other side is gone."""
     try:
         size, attached, _, _ = link.recvmsg_into([buffer], socket.CMSG_SPACE(4), socket.MSG_CMSG_CLOEXEC)

@@ -1,15 +1,16 @@
 """The daemon's flight recorder. Only its own thread touches the disk, so a slow or full one delays nobody."""
 
+import collections
 import contextlib
 import errno
 import fcntl
 import os
-import queue
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from gaitd.runtime.heap import trim_heap
 from gaitd.runtime.protocol.messages import PolicyInfo, Tick
 from gaitd.runtime.recording import folder as files
 from gaitd.runtime.recording.ending import DIED, abrupt_end
@@ -20,7 +21,8 @@ DEFAULT_BUDGET_BYTES = 2 << 30
 MAX_FILE_BYTES = 64 << 20
 FILES_PER_BUDGET = 8
 MAX_QUEUED_TICKS = 3000  # a minute of a stalled disk
-FLUSH_S = 0.4
+BATCH_TICKS = 100
+FLUSH_S = 0.3
 SYNC_S = 5.0
 LEAD_UP_S = 10.0  # a fault this early in a file protects the file before it too
 CLOSE_TIMEOUT_S = 3.0
@@ -42,7 +44,9 @@ class Recorder:
         self._setup = setup_bytes, policies
         self._died = False
         self._disk = _Disk(folder, budget_bytes, model)
-        self._queue: queue.SimpleQueue[tuple[bytes, Tick, Recorded] | None] = queue.SimpleQueue()
+        self._queue = collections.deque[tuple[bytes, Tick, Recorded] | None]()
+        self._urgent = threading.Event()
+        self._fault: str | None = ""  # which no status has, so the first tick is urgent
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
         self._thread.start()
 
@@ -57,10 +61,13 @@ class Recorder:
         return self._disk.path
 
     def append(self, tick_bytes: bytes, tick: Tick) -> None:
-        if self._queue.qsize() < MAX_QUEUED_TICKS:
-            self._queue.put((tick_bytes, tick, self._setup))
+        if len(self._queue) < MAX_QUEUED_TICKS:
+            self._queue.append((tick_bytes, tick, self._setup))
         else:
             self._disk.note_loss("the disk is too slow")
+        if tick.status.fault != self._fault or len(self._queue) == BATCH_TICKS:
+            self._fault = tick.status.fault
+            self._urgent.set()
 
     def switch(self, setup_bytes: bytes, policies: Mapping[str, PolicyInfo]) -> None:
         """The next tick is the first with this robot and policy. It starts a new file."""
@@ -69,7 +76,8 @@ class Recorder:
     def close(self, died: bool = False) -> None:
         """`died` says that the control process ended with the motors powered."""
         self._died = died
-        self._queue.put(None)
+        self._queue.append(None)
+        self._urgent.set()
         self._thread.join(CLOSE_TIMEOUT_S)
 
     def _run(self) -> None:
@@ -77,11 +85,15 @@ class Recorder:
         with disk.guard():
             disk.keep_cut_off_file()
             disk.prepare(self._setup)
-        while True:
-            with disk.guard(), contextlib.suppress(queue.Empty):
-                if (item := self._queue.get(timeout=FLUSH_S)) is None:
-                    break
-                disk.write(*item)
+        while not self._queue or self._queue[0] is not None:
+            if not self._queue:  # waking for every tick would cost more than writing it
+                self._urgent.wait(flush_at - time.monotonic())
+                self._urgent.clear()
+            for _ in range(min(len(self._queue), BATCH_TICKS)):
+                if item := self._queue[0]:
+                    with disk.guard():
+                        disk.write(*item)
+                    self._queue.popleft()
             if time.monotonic() >= flush_at:
                 flush_at = time.monotonic() + FLUSH_S
                 with disk.guard():
@@ -137,6 +149,7 @@ class _Disk:
     def prepare(self, setup: Recorded) -> Preamble:
         if self._prepared is None or self._prepared[0] is not setup:
             self._prepared = setup, make_preamble(*setup, self._model)
+            trim_heap()
         return self._prepared[1]
 
     def write(self, encoded: bytes, tick: Tick, setup: Recorded) -> None:

@@ -102,6 +102,24 @@ def test_promise_8_a_stall_and_a_stepped_wall_clock_give_no_burst_and_misses_are
     assert len(rig.fed) == len(rig.written) == 21
 
 
+def test_a_step_is_rehearsed_only_while_the_sensors_keep_the_loop_waiting(monkeypatch):
+    rehearsed, read = [], Rig.read
+
+    def slow_read(rig, state, deadline_ns):
+        rig.stall(0.002 if 20 <= rig.loop.ticks < 40 else 0.00005)
+        read(rig, state, deadline_ns)
+
+    def begin(rig):
+        controller, step = rig.link.controller, rig.link.controller.step
+        controller.step = lambda *given: rig.stall(0.0002) or step(*given)
+        controller.rehearse = lambda *_: rig.stall(0.0002) or rehearsed.append(rig.loop.ticks)
+
+    monkeypatch.setattr(Rig, "read", slow_read)
+    Rig({0: begin, 150: end})
+    assert 20 < rehearsed[0] < 26 and rehearsed == list(range(rehearsed[0], rehearsed[-1] + 1))
+    assert 40 < rehearsed[-1] < 100
+
+
 def test_promise_8_a_gateway_that_stops_reading_loses_reports_and_then_gets_a_snapshot():
     rig = Rig(
         {3: lambda rig: setattr(rig, "listening", False), 1520: lambda rig: setattr(rig, "listening", True), 1530: end}

@@ -87,7 +87,7 @@ def test_the_folder_stays_within_its_budget_and_keeps_the_fault(start, tmp_path)
     for lap in range(16):
         status = {"status": Status(fault="fell")} if lap == 0 else {}
         feed(recorder, [replace(tick, index=lap * 500 + tick.index, **status) for tick in calm])
-        wait_until(recorder._queue.empty)
+        wait_until(lambda: not recorder._queue)
     recorder.close()
     entries = list_recordings(tmp_path)
     assert budget_bytes / 2 < sum(entry.path.stat().st_size for entry in entries) <= budget_bytes
