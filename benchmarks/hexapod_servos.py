@@ -1,6 +1,6 @@
 """Planks crossed through the real daemon, on emulated Dynamixel and Feetech servos with their gears' errors.
 
-It runs in real time, at about a minute a layout: python -m benchmarks.hexapod_servos [POLICY [LAYOUTS]]
+It runs in real time, at about a minute a layout: python -m benchmarks.hexapod_servos [POLICY [LAYOUTS [EXAMPLE...]]]
 """
 
 import sys
@@ -56,8 +56,8 @@ def cross(robot, policy, seed):
     return End(score.end[0]).name.lower(), score.steps[0] * PERIOD_S
 
 
-def main(policy="onboard", layouts=10):
-    for name in ("hexapod-dynamixel", "hexapod-feetech"):
+def main(policy="onboard", layouts=10, *examples):
+    for name in examples or ("hexapod-dynamixel", "hexapod-feetech"):
         finished = 0
         for seed in range(int(layouts)):
             end, seconds = cross(example(name), policy, seed)

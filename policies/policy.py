@@ -48,6 +48,9 @@ class Ports:
     ground: HeightMap | None = None  # if the robot has a range sensor
 
 
+_ZERO = memoryview(bytes(8)).cast("d")
+
+
 class Policy(ABC):
     """Turns state and intent into joint targets. It is deterministic, and has no clock and no I/O."""
 
@@ -58,6 +61,8 @@ class Policy(ABC):
     highest_step_m: float = math.inf  # that it can climb, if it knows
     balances: bool = False  # whether it can save a robot that was pushed
     keeps_pace: bool = False  # whether every speed is followed, so that falling far short means an obstacle
+    slowed: memoryview[Any] = _ZERO  # the share of that speed which it now gives up on purpose
+    topped: memoryview[Any] = _ZERO  # 1 while it steps as high as it can
     steps_while_standing: bool = False  # or may, since its clock never rests
     in_place_velocity: tuple[float, float, float] | None = None  # the least that makes it step; None with no clock
     channels: Mapping[str, Channel] = MappingProxyType({})  # those it observes, beside the body's own

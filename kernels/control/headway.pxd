@@ -15,6 +15,7 @@ cdef class Headway:
     cdef HeadwayRow* row
     cdef double period_s, max_age_s
     cdef double top_m_s  # of the active policy, or 0 to judge nothing
+    cdef const double[:] slowed, topped  # the policy's own
     cdef double share  # of the way asked for that was made, when last judged
 
     cdef bint is_blocked(self, const Body* body, const IntentRow* intent) noexcept

@@ -11,6 +11,7 @@ from gaitd.kernels.schema.channels import VELOCITY
 
 cdef double STRETCH_S = 2.5  # a stretch is the way that this long at top speed would cover
 cdef double LEAST_SHARE = 0.4  # odometry gives 0.34 against a wall, and 0.5 or more over planks that are climbed
+cdef double TOPPED_DOUBT = 0.4  # at the highest step it gives 0.5 against a wall, and a climb needs that only briefly
 cdef double SLOWEST = 0.2  # of the top speed. Below that, the estimate's own errors would count
 
 cdef HeadwayRow a_row
@@ -36,9 +37,10 @@ cdef class Headway:
             return False
         if row.asked_m == 0:
             row.made_m[now] = 0
-        row.asked_m += asked_m_s * self.period_s
+        row.asked_m += asked_m_s * (1 - self.slowed[0]) * self.period_s
+        cdef double believed_s = self.period_s * (1 - TOPPED_DOUBT * self.topped[0])
         for i in range(2):
-            row.made_m[now] += body.velocity_body_m_s[i] * intent.velocity_body[i] / asked_m_s * self.period_s
+            row.made_m[now] += body.velocity_body_m_s[i] * intent.velocity_body[i] / asked_m_s * believed_s
         if row.asked_m < stretch_m:
             return False
         row.asked_m, row.stretches, self.share = 0, row.stretches + 1, 0

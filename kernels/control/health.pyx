@@ -151,6 +151,7 @@ cdef class Health:
         self.sway.driven = np.isin(range(self.trusted.n_joints), legs).view(np.uint8)
         self.marches = policy.steps_while_standing
         self.headway.top_m_s = policy.velocity_ranges[0][1] if policy.keeps_pace else 0
+        self.headway.slowed, self.headway.topped = policy.slowed, policy.topped
         self.needs = np.array([
             (index, LOWER if name in policy.needs_to_stand else NONE)
             for index, name in enumerate(self.gate.names) if name in policy.needs_to_walk

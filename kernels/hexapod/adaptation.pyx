@@ -23,6 +23,7 @@ cdef enum:
 PARAMETERS = ("step_height_m", "shift_m", "unreachable_targets", "action", "decisions")
 
 cdef double STEP_M = 0.001
+cdef double TOP_STEPS = 10.5
 
 
 cdef struct Memory:
@@ -42,7 +43,7 @@ cdef class Adapter(Rows):
     cdef Cpg cpg
     cdef readonly Senses senses
     cdef int repeat
-    cdef bint masked
+    cdef bint masked, height_first
     cdef double step_m, min_speed_m_s
     cdef double base_height_m, base_shift_m, low_height_m, high_height_m, low_shift_m, high_shift_m
     cdef double[:, ::1] ceilings_m  # for each increment of shift: walking straight, and in any direction
@@ -55,6 +56,7 @@ cdef class Adapter(Rows):
         """`observation` and `values` may be a network's own float32 buffers. `ground` is the robots' height map."""
         self.cpg, self.step_m, self.min_speed_m_s = cpg, STEP_M * settings.size, settings.min_speed_m_s
         self.repeat, self.masked = settings.action_repeat, settings.mask_unreachable
+        self.height_first = settings.height_first
         self.base_height_m, self.base_shift_m = cpg.settings.step_height_m, cpg.settings.shift_m
         self.low_height_m, self.high_height_m = settings.step_height_range_m
         self.low_shift_m, self.high_shift_m = settings.shift_range_m
@@ -130,6 +132,7 @@ cdef class Adapter(Rows):
     cdef void act_row(self, Py_ssize_t row) noexcept nogil:
         cdef Memory* memory = self.memory(row)
         cdef Rhythm* rhythm = self.cpg.rhythm(row)
+        rhythm.topped = self.cpg.rise_share > 0 and rhythm.height_m > self.high_height_m - TOP_STEPS * self.step_m
         if not memory.active:
             rhythm.goal_height_m, rhythm.goal_shift_m = self.base_height_m, self.base_shift_m
             return
@@ -144,6 +147,8 @@ cdef class Adapter(Rows):
         cdef double height_m = nudge(rhythm.height_m, dh * self.step_m, self.low_height_m, self.high_height_m)
         cdef double shift_m = nudge(rhythm.shift_m, dc * self.step_m, self.low_shift_m, self.high_shift_m)
         if self.masked:
+            if self.height_first and height_m > self.ceiling_m(rhythm, shift_m):
+                shift_m = approach(rhythm.shift_m, 0, self.step_m)
             if min(height_m, rhythm.height_m) > self.ceiling_m(rhythm, shift_m):
                 shift_m = approach(rhythm.shift_m, shift_m, 0 if fabs(shift_m) > fabs(rhythm.shift_m) else 1)
             if height_m > self.ceiling_m(rhythm, shift_m):

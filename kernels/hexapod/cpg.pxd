@@ -17,6 +17,8 @@ cdef struct Rhythm:
     double start_phase  # 0.5 leads with the other tripod
     # The rest of the gait as it is.
     double swing_s
+    double slowed  # the share of the speed asked for that is given up, to step high
+    double topped  # 1 while the body is raised for about the highest step that a network may take
     double duty  # share of a cycle on the ground
     double phase[N_LEGS]  # in cycles from lift-off
     double lift[N_LEGS]  # 0 once the leg has finished its last step

@@ -37,6 +37,8 @@ class Cpg(Rows):
     height_m: _Field
     shift_m: _Field
     swing_s: _Field
+    slowed: _Field
+    topped: _Field
     duty: _Field
     phase: _Field
     lift: _Field

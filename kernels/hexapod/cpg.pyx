@@ -185,6 +185,7 @@ cdef class Cpg(Rows):
         cdef double excess = max(longest_m / limit_m, 1.0), hurry = HURRY
         if self.lift_m_s > 0 and rhythm.height_m > self.usual_height_m:  # a motor would fall short of the top
             hurry = clamp(self.lift_m_s * rhythm.goal_swing_s / rhythm.height_m, 1, HURRY)
+        rhythm.slowed = 1 - min(excess, hurry) / min(excess, HURRY)
         rhythm.swing_s = approach(rhythm.swing_s, rhythm.goal_swing_s / min(excess, hurry), SWING_S_PER_S * dt)
 
         cdef double error_rad = remainder(rhythm.heading_rad - yaw_rad, 2 * M_PI)

@@ -55,6 +55,7 @@ class AdaptationSettings(Section, frozen=True, kw_only=True):
     step_height_range_m: tuple[Lift, Lift] = (0.03, 0.12)
     shift_range_m: tuple[Shift, Shift] = (-0.1, 0.1)
     mask_unreachable: bool = True  # drop an increment that would take a foot out of reach
+    height_first: bool = False  # the shift then gives way to a higher step, and not the other way round
     min_speed_m_s: Annotated[float, Meta(ge=0, le=1)] = 0.0  # forward; a slower walk is left to the gait's settings
     # The robot that the network was trained on. Its inputs and its increments are in proportion.
     size: Annotated[float, Meta(ge=0.2, le=1)] = 1.0

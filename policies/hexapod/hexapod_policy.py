@@ -92,6 +92,7 @@ class HexapodPolicy(Policy):
         self.observation = np.zeros(0, np.float32)
         self.output = np.zeros(0, np.float32)
         self.parameters = self.cpg.parameters[0]
+        self.slowed, self.topped = self.cpg.slowed.reshape(1).data, self.cpg.topped.reshape(1).data
         self.memory = {"cpg": self.cpg.records}
 
     def within_reach(self, velocity: Vector) -> tuple[Vector, float]:

@@ -97,6 +97,15 @@ def test_all_state_is_in_memory(tmp_path):
     assert np.array_equal(twin_ports.command.data, ports.command.data)
 
 
+@pytest.mark.parametrize(("height_first", "height_m"), [(False, 0.078), (True, 0.11)])
+def test_at_the_edge_of_reach_either_the_step_or_the_shift_gives_way(tmp_path, height_first, height_m):
+    settings = {"step_height_range_m": [0.05, 0.11], "height_first": height_first}
+    policy, ports = load(tmp_path, graphs.constant(5, prefer(1, 1)), **settings)
+    policy.cpg.shift_m = 0.1
+    walk(policy, ports, 300)
+    assert policy.cpg.height_m == pytest.approx(height_m, abs=0.002) and policy.cpg.unreachable == 0
+
+
 def test_onboard_sensing_never_reads_the_position(tmp_path):
     policy, ports = load(tmp_path, graphs.mlp(len(FEATURES["onboard"]), 8, 9), sensing="onboard")
     ports.state.position_world_m = ports.state.heading_world_rad = ports.state.velocity_body_m_s = np.nan

@@ -63,12 +63,10 @@ def test_a_recording_replays_reports_and_exports_through_all_its_ticks(recording
 
 
 def test_a_recording_plays_in_the_viewer(recording):
-    from gaitd.analysis.viewer.playback import Playback
-    from gaitd.analysis.viewer.web_server import serving
+    from tests.support.viewer import drawn
 
-    with serving(0) as server:
-        Playback(server, recording, None)
-        assert server.scene.get_handle_by_name("/1") is not None
+    with drawn(recording) as scene:
+        assert scene.get_handle_by_name("/1") is not None
 
 
 @pytest.mark.parametrize("name", ROBOTS)

@@ -1,11 +1,14 @@
-"""`gaitd view`, as a process."""
+"""`gaitd view` as a process, and its page with no browser."""
 
 import contextlib
 import os
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
+from gaitd.analysis.viewer.playback import Playback
+from gaitd.analysis.viewer.web_server import serving
 from tests.support.recordings import small_setup, toured, write
 from tests.support.waiting import wait_until
 
@@ -32,3 +35,13 @@ def viewer_with_a_browser(tmp_path):
     with viewer(write(tmp_path / "a.mcap", small_setup("t1"), toured("t1")[:20]), browser=browser) as url:
         wait_until(noted.exists)
         yield url, noted.read_text().strip()
+
+
+@contextlib.contextmanager
+def drawn(recording):
+    """Yields the scene that a browser would first be sent."""
+    with serving(0) as server:
+        client = SimpleNamespace(scene=server.scene, gui=server.gui, atomic=server.atomic, camera=SimpleNamespace())
+        browser = SimpleNamespace(client=client, add_choice=lambda *given: server.gui.add_dropdown(*given[:2]))
+        Playback(server, recording, None)._player(browser).draw()
+        yield server.scene

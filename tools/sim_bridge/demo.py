@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from gaitd.kernels.hexapod.gait_senses import FEATURES, RISE_M
 from gaitd.kernels.schema.channels import TRUE_BALL
 from gaitd.kernels.schema.errors import RunError
 from gaitd.kernels.schema.football import SLOWING_M_S2
@@ -19,6 +20,7 @@ from gaitd.runtime.robot import load_robot
 
 MAX_TRANSITION_S = 30.0
 PAST_A_PLANK_M = 1.45
+SEEN_M = 0.04
 SHOVE_AFTER_S = 10.0  # by when it has walked and turned
 FALLING_S = 3.0
 DEMO_KICK = Kick(-0.5, 3.0)  # across the way to the ball, so that it has to go round
@@ -26,7 +28,7 @@ MAX_KICK_S, ROLLING_S = 35.0, math.sqrt(2 * DEMO_KICK.range_m / SLOWING_M_S2)
 
 
 class Demo:
-    """Left to itself, a hexapod crosses a plank, and a robot that can get up is knocked over after its walk."""
+    """Left to itself, a hexapod sees a plank and crosses it, and a robot that can get up is knocked over."""
 
     def __init__(
         self, robot: str, terrain: str | None = None, seconds: float | None = None, kicks: bool = False
@@ -34,6 +36,7 @@ class Demo:
         own, is_left_to_itself = load_robot(robot), not (seconds or terrain or kicks)
         crosses_a_plank = own.hexapod is not None and is_left_to_itself
         self._arguments = [robot, "--sim", "--terrain", terrain or ("planks:7" if crosses_a_plank else "flat")]
+        self._policy = "ranging" if crosses_a_plank and own.policy == "onboard" else None
         self.falls = is_left_to_itself and GET_UP in own.skills and own.skills[GET_UP].enabled
         self._arguments += ["--no-harness", f"--shove={SHOVE_AFTER_S}"] * self.falls
         self.forward_s, self.forward_m = (40.0, PAST_A_PLANK_M) if crosses_a_plank else (seconds or 5.0, math.inf)
@@ -43,7 +46,8 @@ class Demo:
         self, policy: str | None, model_path: Path | None, state_dir: Path | None
     ) -> Iterator[tuple[Path, Client]]:
         """Yields its state folder, which is temporary unless given, and a client."""
-        options = [f"{flag}={value}" for flag, value in (("--policy", policy), ("--model", model_path)) if value]
+        given = {"--policy": policy or self._policy, "--model": model_path}
+        options = [f"{flag}={value}" for flag, value in given.items() if value]
         with tempfile.TemporaryDirectory(prefix="gaitd-demo-") as temporary:
             folder = state_dir or Path(temporary)
             with launch(self._arguments + options, folder) as (_, client):
@@ -94,7 +98,10 @@ class DemoWalk:
         client = self._client
         forward, _, turn = (high / 2 for _, high in client.status().usual_ranges)
         ahead, turning = partial(client.walk, forward, 0, 0), partial(client.walk, 0, 0, turn)
-        self._wait(f"forward at {forward:.2f} m/s", forward_s, lambda _: self.distance_m >= forward_m, ahead)
+        caption, end_s = f"forward at {forward:.2f} m/s", time.monotonic() + forward_s
+        self._wait(caption, forward_s, lambda state: self.distance_m >= forward_m or _sees_a_rise(state), ahead)
+        caption += ", and lifting its feet for what its lidar saw" * _sees_a_rise(self._state)
+        self._wait(caption, end_s - time.monotonic(), lambda _: self.distance_m >= forward_m, ahead)
         self._wait(f"turning at {turn:.2f} rad/s", min(forward_s, 3.0), renew=turning)
 
     def _kick(self) -> None:
@@ -135,6 +142,11 @@ class DemoWalk:
             self._show(state, caption)
             if state.fault and not expects_fault:
                 raise RunError(state.fault)
+
+
+def _sees_a_rise(state: State) -> bool:
+    seen = zip(FEATURES["ranging"], state.observation, strict=False)
+    return state.policy == "ranging" and any(value * RISE_M > SEEN_M for name, value in seen if "rise" in name)
 
 
 def _has_plan(state: State) -> bool:

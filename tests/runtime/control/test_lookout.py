@@ -10,8 +10,11 @@ from gaitd.runtime.protocol.messages import Request
 from gaitd.runtime.recording.reader import Recording
 from gaitd.runtime.recording.replay import replay
 from gaitd.runtime.setup import load_setup
+from gaitd.sim_bridge.evaluation import crossings
+from gaitd.sim_bridge.hexapod.routes import Course
 from gaitd.sim_bridge.lockstep import Lockstep
 from tests.support import graphs
+from tests.support.daemon import daemon, quick_hexapod
 from tests.support.hexapod import prefer, with_sensor, write_policy
 from tests.support.recordings import write
 
@@ -100,17 +103,15 @@ def test_a_client_can_feed_it_and_no_echo_or_a_covered_sensor_stops_nothing(tmp_
 
 
 def test_a_stop_replays_from_a_snapshot_and_is_drawn(tmp_path):
-    from gaitd.analysis.viewer.playback import Playback
-    from gaitd.analysis.viewer.web_server import serving
+    from tests.support.viewer import drawn
 
     sim = risen(tmp_path, "static", "planks:9", record=(ticks := []).append)
     sim.walk(FAST, 10)
     last = max(at for at, tick in enumerate(ticks[:-2]) if tick.snapshot)
     recording = Recording(write(tmp_path / "a.mcap", sim.controller.setup, ticks[last:]))
     assert "wall" in sim.status.fault and replay(recording).identical
-    with serving(0) as server:
-        Playback(server, recording, None)._draw(0.0)
-        frame, cells, echoes = map(server.scene.get_handle_by_name, ("/ground", "/ground/cells", "/scan/echoes"))
+    with drawn(recording) as scene:
+        frame, cells, echoes = map(scene.get_handle_by_name, ("/ground", "/ground/cells", "/scan/echoes"))
         heights_m = cells.batched_positions[:, 2] + frame.position[2]
         assert np.median(heights_m) == pytest.approx(0, abs=0.02) and heights_m.max() > 0.04
         assert len(echoes.points) > 40 and np.median(echoes.points[:, 2]) == pytest.approx(0.05, abs=0.05)
@@ -138,3 +139,21 @@ def test_a_bad_table_is_refused(tmp_path, text, message):
     (path := tmp_path / "robot.toml").write_text(f"version = 1\n{text}")
     with pytest.raises(InputError, match=message):
         load_setup(path)
+
+
+def test_the_shipped_ranging_policy_lifts_before_it_strikes_and_is_onboard_without_its_sensor():
+    def crossed(policy, sensor="working"):
+        course = Course("planks:9", 3, length_m=1.5, sensor=sensor)
+        return crossings.evaluate(load_setup("hexapod", policy), [course])
+
+    onboard, ranging = crossed("onboard"), crossed("ranging")
+    assert onboard.finish_rate == ranging.finish_rate == 1
+    assert ranging.strikes < 0.6 * onboard.strikes and ranging.steps < 0.9 * onboard.steps
+    assert crossed("ranging", "silent") == crossed("ranging", "blinded") == pytest.approx(onboard, rel=0.05)
+
+
+def test_the_daemons_simulator_feeds_the_sensor(tmp_path):
+    with daemon(tmp_path, quick_hexapod(tmp_path), "--sim", "--policy", "ranging") as running:
+        running.client.stand()
+        scan = next(state.channels["range"] for state in running.client.states() if "range" in state.channels)
+    assert np.median(scan[20:29]) == pytest.approx(0.8, abs=0.06)

@@ -71,9 +71,19 @@ def test_a_combination_beyond_reach_is_scaled_as_a_whole_and_reported(policy):
     sim, asked = risen(policy), (-0.16, 0.16, 0.45)
     sim.walk(asked, 6)
     assert 0.3 < (share := sim.status.speed_share) < 0.5
-    assert mean_velocity(sim, asked) == pytest.approx(share * np.array(asked), rel=0.05 if policy == "static" else 0.15)
+    assert mean_velocity(sim, asked) == pytest.approx(share * np.array(asked), rel=0.05)
     sim.walk((0.16, 0, 0), 0.1)
     assert sim.status.speed_share == 1
+
+
+@pytest.mark.parametrize(("policy", "velocity"), [("onboard", (0.16, 0, 0)), ("ranging", (0.08, 0, 0.2))])
+def test_on_flat_ground_a_network_obeys_and_never_steps_high(policy, velocity):
+    sim, heights_m = Lockstep(load_setup("hexapod", policy), terrain="flat", noise=1), []
+    sim.after_step.append(lambda sim: heights_m.append(float(sim.controller.policy.cpg.height_m)))
+    sim.rise()
+    sim.walk(velocity, 20)
+    assert mean_velocity(sim, velocity) == pytest.approx(velocity, rel=0.1, abs=0.002)
+    assert max(heights_m) == 0.05
 
 
 def test_a_network_leaves_a_very_slow_walk_alone():

@@ -184,3 +184,14 @@ def test_starting_from_shipped_begins_with_the_shipped_networks_own_weights(tmp_
         policy.step()
         outputs.append(policy.output.copy())
     assert outputs[0] == pytest.approx(outputs[1]) and outputs[0].any()
+
+
+def test_the_first_decision_of_a_walk_is_learned_although_others_are_burnt_in():
+    learner, random = QLearner(dataclasses.replace(SMALL, hint_weight=0, gap=0)), np.random.default_rng(0)
+    replay = Replay(1000, dtype := decision_dtype(len(FEATURES["all"]), 64))
+    rows = np.zeros(500, dtype)
+    rows["state"][1:], rows["observation"][0], rows["reward"][0] = 0.1, 1, -3
+    replay.add(rows)
+    for _ in range(60):
+        learner.update(replay.sample(4, 11, random))
+    assert learner.values(rows["observation"][:1], np.zeros((1, 2, 64), np.float32))[0, 0] < -1.5

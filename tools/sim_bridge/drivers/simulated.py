@@ -3,6 +3,7 @@
 from gaitd.drivers.driver import Driver
 from gaitd.kernels.schema.body import Tracked
 from gaitd.kernels.schema.channels import OF_BALL
+from gaitd.kernels.schema.range_sensor import SCAN
 from gaitd.runtime.robot import Robot
 
 COMMAND_TIMEOUT_S = 0.1
@@ -22,7 +23,8 @@ class SimulatedDriver(Driver):
 
 
 def simulated_channels(robot: Robot) -> list[str]:
-    return [name for name, device in robot.device_channels.items() if device.simulation_function]
+    of_devices = [name for name, device in robot.device_channels.items() if device.simulation_function]
+    return of_devices + [SCAN] * bool(robot.range and robot.range.simulated)
 
 
 def command_timeout_s(period_s: float) -> float:

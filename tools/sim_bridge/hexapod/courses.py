@@ -18,7 +18,7 @@ from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.batch.ground import with_movable_ground
 from gaitd.sim_bridge.batch.simulator import BatchSim, Rows
 from gaitd.sim_bridge.chains import with_chain
-from gaitd.sim_bridge.hexapod.rewards import SIGHTED_OBSTACLE_CM, shaped_reward, sighted_cost
+from gaitd.sim_bridge.hexapod.rewards import SIGHTED_OBSTACLE_CM, change_cost, shaped_reward, sighted_cost, stall_cost
 from gaitd.sim_bridge.hexapod.routes import Course, Routes, start_of
 from gaitd.sim_bridge.hexapod.scoring import End, Floats, Score
 from gaitd.sim_bridge.hexapod.sizing import scaled_settings, sensor_of, size_of
@@ -109,6 +109,7 @@ class Courses:
         score, routes, velocity = self.score, self._routes, self._intent.velocity_body
         totals = score.best_m, score.height_cost, score.steps, self.strikes.total
         paper_reward, before = score.paper_reward, np.array(totals)
+        was_low, shift_m = self.cpg.height_m < self.gait.step_height_m + 1e-6, self.cpg.shift_m.copy()
         self._adapter.values[:] = np.arange(9) == np.reshape(actions, (-1, 1))
         for _ in range(self.repeat):
             self._adapter.act()
@@ -126,7 +127,8 @@ class Courses:
         progress_m, cost, steps, strikes = np.array(totals) - before
         stuck, pace_m_s = score.end == End.STUCK, routes.pace_m_s / self.size
         priced_cm = np.maximum(self.obstacle_cm, SIGHTED_OBSTACLE_CM * (self.sighted & (self.obstacle_cm > 0)))
-        reward = shaped_reward(progress_m, cost, steps, stuck, priced_cm, score.stalled)
+        reward = shaped_reward(progress_m, cost, steps, stuck, priced_cm) - stall_cost(score, steps, pace_m_s)
+        reward -= change_cost(self.obstacle_cm, was_low & (cost > 0), (self.cpg.shift_m - shift_m) / self.size)
         lean_m = (self.obstacle_cm == 0) * self.cpg.shift_m / self.size
         reward -= self.sighted * sighted_cost(progress_m, steps, stuck, strikes, pace_m_s, lean_m)
         return score.paper_reward - paper_reward, reward

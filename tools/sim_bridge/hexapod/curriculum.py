@@ -13,6 +13,7 @@ OTHER_TERRAIN_SHARE = 0.12
 BOXES = 6  # of a course. Only debris has more, and it is cut short
 DEBRIS_M = 2.0
 BETWEEN_LEVELS_SHARE = 0.2
+LEAD_SHARE, LEAD_M = 0.25, 1.2  # so that the time since the start does not tell where the first obstacle is
 VARIED_SHARE = 0.55
 SERVO_SHARE = 0.7  # of those
 PLAIN_SHARE = 0.35  # of the courses with obstacles
@@ -51,6 +52,8 @@ class Curriculum:
         course = self.plain_course(random)._replace(terrain=str(terrain))
         if terrain.startswith("debris"):
             course = course._replace(length_m=DEBRIS_M)
+        if random.random() < LEAD_SHARE:
+            course = course._replace(lead_m=random.uniform(0, LEAD_M))
         if random.random() < VARIED_SHARE:
             course = course._replace(varied=True, servos=random.random() < SERVO_SHARE)
         if random.random() < FLAT_SHARE:

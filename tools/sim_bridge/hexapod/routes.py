@@ -27,6 +27,7 @@ class Course(NamedTuple):
     turn_rad_s: float = 0.0  # among obstacles it weaves, changing sides at MAX_HEADING_RAD
     approach_rad: float = 0.0  # the heading at the start. The seed picks the side of this and of the turn
     length_m: float = COURSE_M
+    lead_m: float = 0.0  # of that, which is walked before the usual start
     servos: bool = False  # with the errors of geared ones
     sensor: SensorState = "working"  # the range sensor, if the robot has one
 
@@ -58,7 +59,7 @@ def start_of(course: Course) -> Start:
     x_m, heading_rad, phase = draw_start(course.seed)
     approach_rad = _side(course) * course.approach_rad
     y_m = 0.0 if course.turn_rad_s else -COURSE_M / 2 * math.tan(approach_rad) + 0.0
-    return Start(x_m, y_m, heading_rad + approach_rad, phase)
+    return Start(x_m - course.lead_m, y_m, heading_rad + approach_rad, phase)
 
 
 def _side(course: Course) -> int:

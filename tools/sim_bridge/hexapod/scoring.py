@@ -73,6 +73,12 @@ class Score:
         return share
 
     @property
+    def recent_m(self) -> Floats:
+        """The progress in that time. Infinite until it has passed once."""
+        recent_m: Floats = self.best_m - self._past_best_m[(self._slot + 1) % STUCK_STEPS]
+        return recent_m
+
+    @property
     def paper_reward(self) -> Floats:
         """One for each new centimetre, less the height cost, and 100 won at the finish or lost when stuck."""
         checkpoints = np.floor(100 * np.minimum(self.best_m, self._course_m))

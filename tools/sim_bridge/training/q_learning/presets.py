@@ -44,10 +44,10 @@ PAPER_EXPLORATION_STEPS = 256_000
 DEFAULT = Preset(
     name="default",
     adaptation=AdaptationSettings(
-        sensing="all", action_repeat=10, step_height_range_m=(0.05, 0.14), min_speed_m_s=0.025
+        sensing="all", action_repeat=10, step_height_range_m=(0.05, 0.14), height_first=True, min_speed_m_s=0.025
     ),
     exports={"policy": "onboard", "tracked": "tracked", "ranging": "ranging"},
-    steps=25_000_000,
+    steps=20_000_000,
     robots=64,
     levels_cm=(5, 7, 9, 11),
     learning_rate=1e-3,

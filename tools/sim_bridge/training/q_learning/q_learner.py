@@ -72,7 +72,7 @@ class QLearner:
             goal = self._tensor(blended_returns(rows, best[1:].numpy(force=True), preset.discount, preset.trace))
             goal -= preset.gap * (judged[:-1].amax(2) - judged[:-1].gather(2, actions)[..., 0])
         counted = np.cumsum(rows["last"][:-1], axis=0) == 0
-        counted[: preset.burn_in] = False
+        counted[: preset.burn_in] &= ~rows["state"][0].any(axis=(1, 2))  # an empty memory cannot be stale
         weight = self._tensor(counted / max(counted.sum(), 1))
         errors = functional.mse_loss if self._plain else functional.huber_loss
         loss = total = (weight * errors(values[:-1].gather(2, actions)[..., 0], goal, reduction="none")).sum()

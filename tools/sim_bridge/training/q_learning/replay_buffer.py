@@ -28,7 +28,7 @@ def decision_dtype(n_features: int, n_hidden: int) -> np.dtype[np.void]:
 class Replay:
     def __init__(self, capacity: int, dtype: np.dtype[np.void]) -> None:
         self._rows = np.zeros(capacity, dtype)
-        self._written = 0
+        self._written = self._newest = 0
 
     def __len__(self) -> int:
         return min(self._written, len(self._rows))
@@ -37,11 +37,12 @@ class Replay:
         episode = episode[-len(self._rows) :]
         episode["last"] = np.arange(len(episode)) == len(episode) - 1
         self._rows[(self._written + np.arange(len(episode))) % len(self._rows)] = episode
-        self._written += len(episode)
+        self._newest, self._written = self._written, self._written + len(episode)
 
     def sample(self, count: int, length: int, random: np.random.Generator) -> Rows:
         """Shaped (length, count). What follows a `last` row belongs to another episode."""
         starts = random.integers(len(self), size=count)
+        starts[0] = self._newest  # every walk has a beginning, and a random draw would seldom start there
         # Opaque rows are copied whole; structured ones would be copied field by field.
         opaque = self._rows.view(f"V{self._rows.itemsize}")
         return opaque[(starts + np.arange(length)[:, None]) % len(self)].view(self._rows.dtype)
