@@ -23,13 +23,14 @@ def example(name: str) -> Robot:
 
 
 def wired(name):
-    """Any robot but the examples gets the T1's motors and IMU, six joints to a bus."""
+    """Any robot but the examples gets the T1's motors and IMU, six joints or more to a bus."""
     if name in EXAMPLES:
         return example(EXAMPLES[name])
     robot, donor = with_chain(load_robot(name)), example("t1-robstride")
-    buses = list(donor.buses)[: -(-len(robot.joints) // 6)]
+    each = max(6, -(-len(robot.joints) // len(donor.buses)))
+    buses = list(donor.buses)[: -(-len(robot.joints) // each)]
     joints = {
-        name: replace(joint, bus=buses[place // 6], id=1 + place % 6, motor="RS03")
+        name: replace(joint, bus=buses[place // each], id=1 + place % each, motor="RS03")
         for place, (name, joint) in enumerate(robot.joints.items())
     }
     return replace(robot, joints=joints, buses={bus: donor.buses[bus] for bus in buses}, imu=donor.imu)

@@ -48,15 +48,15 @@ def measure(name: str, folder: Path) -> None:
         stand_once_fit(client)
         time.sleep(2)
         record = ["perf", "record", "-q", "-e", EVENTS, "-t", str(process.pid), "-o", folder / "trace"]
-        with subprocess.Popen([*record, "sleep", str(SECONDS)]) as perf:
+        with subprocess.Popen([*record, "sleep", str(SECONDS)], stderr=subprocess.DEVNULL) as perf:
             while perf.poll() is None:
                 client.walk(0.3, 0, 0)
                 time.sleep(RENEW_S)
         status = client.status()
         process.kill()
-    assert status.label == "Walking" and perf.returncode == 0, status
+    assert (status.mode, status.fault) == ("Walking", None) and perf.returncode == 0, status
     script = ["perf", "script", "--ns", "-F", "time,event,trace", "-i", folder / "trace"]
-    outside_us = latencies_us(subprocess.check_output(script, text=True))
+    outside_us = latencies_us(subprocess.check_output(script, text=True, stderr=subprocess.DEVNULL))
     ours = np.percentile(outside_us, [50, 99])
     plain = np.percentile(paced(plain_call(load_setup(name).bundle.network)), [50, 99])
     print(f"{status.robot}, {len(outside_us)} ticks, {'' if status.realtime else 'NOT '}real time")

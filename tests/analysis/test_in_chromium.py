@@ -68,9 +68,7 @@ def test_a_recording_is_drawn_and_scrubbed(tmp_path, screen):
     with viewer(log) as url, page_at(url, **screen) as page:
         page.get_by_text(f"tick {fault.index - 100}").wait_for()
         wait_until(lambda: len(orange_rows(page)), 60)
-        assert (
-            orange_rows(page).min() > 0.02 and 0.6 < orange_rows(page).max() < 0.98
-        )  # down to its knees
+        assert orange_rows(page).min() > 0.02 and 0.6 < orange_rows(page).max() < 0.98  # down to its knees
         assert "a harness catches the robot" in page.locator(".caveat").inner_text()
         page.get_by_role("button", name="Fault").dispatch_event("click")
         page.get_by_text(f"Fault: {fault.status.fault}").wait_for()

@@ -8,7 +8,7 @@ from gaitd.kernels.schema.body import Joint
 from gaitd.kernels.schema.errors import InputError
 from gaitd.onboarding.importing.holding import find_holding
 from gaitd.onboarding.importing.import_policy import write_folder
-from gaitd.onboarding.importing.model_facts import model_files, read_model
+from gaitd.onboarding.importing.model_facts import model_files, read_model, robot_name
 from gaitd.onboarding.importing.robot_file import FULL_TURN_RAD, LEAST_SPEED_RAD_S
 from gaitd.onboarding.importing.robot_text import TITLE, robot_table
 from gaitd.onboarding.importing.stance import Stance
@@ -61,7 +61,7 @@ def _derive(path: Path) -> tuple[Robot, str]:
             kd=round(kp * DAMPING_S, 3),
             rise_rad=min(max(0.0, low_rad), high_rad),
         )
-    robot = Robot(version=1, name=path.stem[:64], joints=joints)
+    robot = Robot(version=1, name=robot_name(path), joints=joints)
     stance = Stance(robot, path)
     if (pose_rad := stance.balanced(FLAT_FOOTED_DROP if stance.flat_footed else POINT_FOOTED_DROP)) is None:
         raise InputError(f"{path}: no crouch was found from its joints' zeros. Write a robot file with rise_rad.")

@@ -72,3 +72,9 @@ def model_files(path: Path) -> tuple[str, dict[str, bytes]]:
     folder = Path(FOLDER if len(parts) > 1 else "")
     files = {str(folder / part.relative_to(root)): read_bytes(part, MAX_ASSET_BYTES) for part in parts if part.exists()}
     return str(folder / main.relative_to(root)), files
+
+
+def robot_name(model_path: Path) -> str:
+    """Makers call most of their models scene.xml, in a folder that names the robot."""
+    folder = model_path.absolute().parent.name.removesuffix("_description")
+    return (folder if model_path.stem.lower() == "scene" and folder else model_path.stem)[:64]

@@ -9,7 +9,7 @@ from gaitd.kernels.schema.files import is_path
 from gaitd.onboarding.importing.add_hardware import UNWIRED
 from gaitd.onboarding.importing.chain_text import estimator_tables
 from gaitd.onboarding.importing.lying_down import FILE, lie_down_for
-from gaitd.onboarding.importing.model_facts import ModelFacts, model_files
+from gaitd.onboarding.importing.model_facts import ModelFacts, model_files, robot_name
 from gaitd.onboarding.importing.robot_file import derive_robot
 from gaitd.onboarding.policy_check import check_in_simulation
 from gaitd.policies.importers.job import Job
@@ -44,7 +44,7 @@ def add_robot(
     first = len(job.assumptions)
     table: dict[str, Any] = {"version": FORMAT_VERSION, "base": base}
     if base is None:
-        name = facts.path.stem[:64]
+        name = robot_name(facts.path)
         table = robot_table(derive_robot(job, facts, found.manifest, found.graph.to_bytes(), name))
     table |= {"policy": POLICY, "model": model}
     files[ROBOT] = document(table, job.header(TITLE, first)).encode()
