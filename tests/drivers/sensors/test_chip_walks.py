@@ -27,7 +27,8 @@ LINES = (5, 6, 13, 16, 19, 26)
 
 def hexapod(chip, lines=()):
     robot = load_robot(SHIPPED / "hardware/hexapod-feetech.toml")
-    return fitted(replace(robot, motion=replace(robot.motion, rise_s=0.8, settle_s=0.1, lower_s=0.6)), chip, lines)
+    motion = replace(robot.motion, rise_s=0.8, settle_s=0.1, lower_s=0.6)
+    return fitted(replace(robot, motion=motion, policy="static"), chip, lines)  # a network's lean would count as speed
 
 
 @contextlib.contextmanager

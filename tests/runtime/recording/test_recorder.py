@@ -189,7 +189,7 @@ def test_a_stalled_disk_blocks_nobody_and_leaves_a_marked_gap(start, tmp_path, m
         append(*args)
 
     monkeypatch.setattr(Writer, "append", slow_append)
-    monkeypatch.setattr(recorder_module, "MAX_QUEUED_TICKS", 19)
+    monkeypatch.setattr(recorder_module, "MAX_QUEUED_TICKS", 20)
     recorder, ticks = start(), toured("t1")
     feed(recorder, ticks[:1])
     stalled.wait()
