@@ -1,6 +1,5 @@
 """run, ctl, watch, keys and demo, as typed."""
 
-import json
 import os
 import signal
 import subprocess
@@ -14,15 +13,6 @@ from tests.support.daemon import daemon, quick_hexapod
 from tests.support.waiting import wait_until
 
 GAITD = [sys.executable, "-m", "gaitd.cli"]
-
-
-@pytest.fixture
-def gaitd(capsys):
-    def run(*words):
-        status = main([*map(str, words), "--json"])
-        return status, json.loads(capsys.readouterr().out)
-
-    return run
 
 
 def test_ctl_takes_the_robot_through_every_mode_and_says_why_it_is_refused(tmp_path, gaitd):

@@ -1,25 +1,13 @@
 """`ctl steps`, `ctl kick`, their evaluations and the demo's refusal, as typed."""
 
-import json
-
 import pytest
 
-from gaitd.cli.main import main
 from gaitd.runtime.client import Client, RefusedError
 from gaitd.runtime.protocol.state_dir import RECORDINGS
 from gaitd.runtime.recording.folder import list_recordings
 from gaitd.runtime.recording.reader import Recording
 from gaitd.runtime.recording.replay import replay
 from tests.support.daemon import daemon
-
-
-@pytest.fixture
-def gaitd(capsys):
-    def run(*words):
-        status = main([*map(str, words), "--json"])
-        return status, json.loads(capsys.readouterr().out)
-
-    return run
 
 
 def test_a_daemon_takes_steps_and_kicks_and_its_recording_replays(tmp_path, gaitd):

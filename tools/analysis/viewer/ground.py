@@ -17,7 +17,7 @@ from gaitd.runtime.robot import Robot
 from gaitd.sim_bridge.world.range_finder import aimed, rays_of
 
 BEAM, ECHO = (255, 176, 160), (230, 60, 30)
-LOW, LEVEL, HIGH = (70, 110, 200), (190, 215, 200), (200, 140, 60)
+LOW, LEVEL, HIGH = (15, 40, 150), (70, 105, 85), (190, 50, 5)  # dark, since the lights wash them out
 FULL_COLOUR_CELLS = 2  # above or below the feet
 
 
@@ -72,5 +72,6 @@ class Ground:
         origin_m, beams = aimed(self._rays, torso_qpos)
         heard = (scan[:-1] > 0) & (scan[:-1] <= SCAN_CHANNEL.range[1]) & SCAN_CHANNEL.is_fresh(scan[-1])
         echoes_m = origin_m + beams[heard] * scan[:-1][heard, None]
-        self._scene.add_line_segments("/scan/beams", np.stack(np.broadcast_arrays(origin_m, echoes_m), axis=1), BEAM)
+        ends_m = np.stack(np.broadcast_arrays(origin_m, echoes_m), axis=1)
+        self._scene.add_line_segments("/scan/beams", ends_m, BEAM, thickness=0.7, thickness_units="screen")
         self._scene.add_point_cloud("/scan/echoes", echoes_m, ECHO, point_size=0.012, point_shape="circle")
