@@ -116,8 +116,10 @@ def parse_manifest(text: str, source: object) -> AnyManifest:
     raw = parse_toml(text, source)
     check_version(raw, FORMAT_VERSION, source)
     has_kind = "kind" in map(str.casefold, raw)
-    if not has_kind and "moves" in (keys := set(map(str.casefold, raw))) and not keys & {"network", "observations"}:
-        raise InputError(f'{source}: it has moves and no network. For keyframes, add kind = "keyframes" at the top.')
+    if not has_kind and not (keys := set(map(str.casefold, raw))) & {"network", "observations"}:
+        kind = "keyframes" if "moves" in keys else "sweep" if keys & {"seconds", "amplitude_rad"} else None
+        if kind:
+            raise InputError(f'{source}: it has no network. If it is of that kind, add kind = "{kind}" at the top.')
     kinds: Any = AnyManifest
     manifest: AnyManifest = convert(raw if has_kind else raw | {"kind": "network"}, kinds, source)
     if isinstance(manifest, KeyframesManifest) and (manifest.network or not manifest.moves):

@@ -3,6 +3,7 @@ import pytest
 from msgspec.structs import replace
 
 from gaitd.kernels.schema.errors import InputError
+from gaitd.policies.bundle import parse_manifest
 from gaitd.runtime.control.controller import Controller
 from gaitd.runtime.recording.testing import assert_replays
 from gaitd.runtime.robot import load_robot
@@ -87,6 +88,11 @@ def test_a_joint_that_goes_its_own_way_ends_it(tmp_path):
 def test_a_bad_manifest_is_refused(tmp_path, keys, message):
     with pytest.raises(InputError, match=message):
         Controller(with_sweep(tmp_path, "t1", keys))
+
+
+def test_a_sweep_without_its_kind_is_told_so():
+    with pytest.raises(InputError, match='add kind = "sweep"'):
+        parse_manifest("version = 1\nseconds = 60", "sweep.toml")
 
 
 def test_a_robot_that_cannot_tell_that_it_hangs_is_refused():

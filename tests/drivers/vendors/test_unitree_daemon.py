@@ -54,8 +54,7 @@ def test_an_import_takes_over_and_walks_with_1_percent_of_messages_lost(referenc
             gaitd.process.terminate()
             status = gaitd.process.wait(30)
             assert not powered(rig)
-            if make is import_g1:  # this Go2 network sometimes tips over as it is lowered, also with no driver
-                assert (status, world.fell) == (0, False)
+            assert (status, world.fell) == (0, False)
 
 
 @contextlib.contextmanager

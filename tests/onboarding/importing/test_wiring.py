@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from gaitd.cli.main import main
 from gaitd.hil.driver_loop import driver_for
 from gaitd.kernels.control.state import JointCommand
+from gaitd.onboarding.importing.holding import DROPS
+from gaitd.onboarding.importing.stance import Stance
 from gaitd.runtime.robot import load_robot
 from gaitd.sim_bridge.world.world import World
 from tests.support import graphs
@@ -94,3 +96,9 @@ def test_a_unitree_examples_own_poses_and_gains_raise_hold_and_lower_the_makers_
         world.apply(command)
         world.advance(0.02)
     assert not (world.fell or world.harnessed)
+
+
+def test_a_go2_is_lowered_to_its_examples_lying_pose_though_its_shins_have_covers_near_the_floor(reference):
+    robot = shipped("go2-unitree")
+    rest_rad = Stance(robot, reference / GYM / "go2/urdf/go2.urdf").balanced(max(DROPS))
+    assert rest_rad == pytest.approx([joint.rest_rad or 0 for joint in robot.joints.values()], abs=0.15)

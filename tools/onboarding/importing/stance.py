@@ -92,14 +92,13 @@ class Stance:
         return [body, *self._chain(self._model.body_parentid[body])] if body else []
 
     def _find_feet(self) -> dict[int, Array]:
-        """The last body of each limb that reaches the floor, and the middle of its sole."""
+        """The last link of each limb that reaches the floor, and the middle of its sole."""
         sunk_m = NEAR_FLOOR * self._size_m
         self._place(self._rise_rad, np.array([0, 0, self.height_m - sunk_m]))
         contact = self._data.contact
         touches: dict[int, list[Array]] = {}
-        for bodies, point_m, gap_m in zip(
-            self._model.geom_bodyid[contact.geom], contact.pos, contact.dist, strict=True
-        ):
+        links = self._model.body_weldid[self._model.geom_bodyid[contact.geom]]  # a shin's cover is no second foot
+        for bodies, point_m, gap_m in zip(links, contact.pos, contact.dist, strict=True):
             if bodies.min() == 0:
                 touches.setdefault(int(bodies.max()), []).append(np.array([*point_m[:2], gap_m + sunk_m]))
         feet = {}
