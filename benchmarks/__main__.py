@@ -15,6 +15,7 @@ NAMES = (
     "servo_bus",
     "unitree",
     "scaling",
+    "features",
     "policy",
     "estimation",
     "replay",

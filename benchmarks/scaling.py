@@ -12,7 +12,7 @@ import numpy as np
 import zmq
 
 from benchmarks.step import compare
-from benchmarks.subjects import walk
+from benchmarks.subjects import cpu_s, walk
 from gaitd.kernels.control.state import RobotState
 from gaitd.runtime.client.launch import launch
 from gaitd.runtime.control.controller import Controller
@@ -62,10 +62,6 @@ def controller_costs(path: Path) -> str:
             states.append(state)
     step_us, plain_us = compare(setup, controller.snapshot(), states, request)
     return f"load {load_ms:5.1f} ms, step {step_us:6.1f} us, plain call {plain_us:6.1f} us: {step_us / plain_us:.2f}x"
-
-
-def cpu_s(pid: int) -> float:
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in Path(f"/proc/{pid}/task").iterdir()) / 1e9
 
 
 def daemon_costs(subscribers: int) -> str:
