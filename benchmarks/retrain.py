@@ -32,7 +32,7 @@ def score(policy, model):
     )
     speeds = np.array([trials.standing_joint_speed_rad_s(subject, seed, 0.0) for seed in SEEDS])
     falls = np.isnan([*errors, *speeds]).sum()
-    return f"{np.nanmean(errors):14.3f} {np.nanmean(speeds):22.3f} {falls:6} of {len(errors) + len(speeds)}"
+    return f"{np.nanmean(errors):14.3f} {np.nanmean(speeds):22.4f} {falls:6} of {len(errors) + len(speeds)}"
 
 
 def main():

@@ -126,7 +126,8 @@ def run(args: Namespace, robot: Robot) -> Outcome:
     sizes = {name: size * top[0] for name, size in scorer.PUSH_SIZES.items()}
     sizes |= zip(("light", "hard"), scorer.standing_pushes_m_s(top), strict=True)
     speeds = {"forward": top[0], "half": top[0] / 2, "left": top[1] * scorer.SINGLE["left"][1], "yaw": top[2]}
-    rows = [["", *(Path(name).name for name in names)]]
+    files = [Path(name) for name in names]  # every run of `train` writes a policy.toml, so its folder names it
+    rows = [["", *(file.parent.name if file.name == "policy.toml" else file.name for file in files)]]
     words = {**speeds, **sizes, **scorer.terrains(top)}
     rows += [[LABELS[key].format(**words), *(_cell(column[key]) for column in columns)] for key in columns[0]]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
