@@ -1,6 +1,5 @@
 """A virtual x86-64 computer with no network, which runs guest/job.sh and powers off."""
 
-import os
 import re
 import subprocess
 import tempfile
@@ -16,16 +15,9 @@ LIMIT_S = 2 * 3600
 JOB = "/bin/bash /srv/tests/vm/guest/job.sh"
 
 
-def processor():
-    """Options for qemu, and for the guest's kernel."""
-    if os.access("/dev/kvm", os.R_OK | os.W_OK) and not os.environ.get("NO_KVM"):
-        return ["-accel", "kvm", "-cpu", "host"], ""
+def kernel_options():
     host_mhz = float(re.search(r"cpu MHz\s*: (\S+)", Path("/proc/cpuinfo").read_text())[1])
     clock = f"tsc_early_khz={round(host_mhz * 1000 * SLOWDOWN)} tsc=reliable clocksource=tsc no_timer_check"
-    return ["-accel", "tcg", "-cpu", PROCESSOR], clock
-
-
-def kernel_options(clock):
     job = f'systemd.run="{JOB}" systemd.run_success_action=poweroff-force systemd.run_failure_action=poweroff-force'
     targets = "systemd.unit=multi-user.target systemd.wants=kernel-command-line.service"
     return f"root=/dev/vda rw console=ttyS0 quiet panic=-1 {LESS_WORK} {clock} {job} {targets}"
@@ -46,11 +38,10 @@ def run_guest(root, share, console):
     """Its disk is a copy of the folder `root`, and it can mount `share`."""
     with tempfile.TemporaryDirectory() as scratch:
         subprocess.run(["mke2fs", "-q", "-t", "ext4", "-d", root, disk := f"{scratch}/disk.img", "3G"], check=True)
-        options, clock = processor()
         command = [
-            *("qemu-system-x86_64", *options, "-smp", "2", "-m", "3G"),
+            *("qemu-system-x86_64", "-accel", "tcg", "-cpu", PROCESSOR, "-smp", "2", "-m", "3G"),
             *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{console}"),
-            *("-kernel", root / "vmlinuz", "-initrd", root / "initrd.img", "-append", kernel_options(clock)),
+            *("-kernel", root / "vmlinuz", "-initrd", root / "initrd.img", "-append", kernel_options()),
             *("-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"),
             *("-virtfs", f"local,path={share},mount_tag=share,security_model=none"),
             *("-device", "qemu-xhci", "-object", "can-bus,id=can", "-device", "kvaser_pci,canbus=can"),
