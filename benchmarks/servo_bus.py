@@ -27,7 +27,7 @@ from gaitd.runtime.robot import Robot
 PERIOD_S = 0.02
 IDS = list(range(1, 19))
 GOALS = [list(struct.pack("<i", 2048 + servo_id)) for servo_id in IDS]
-ROUNDS = 3
+ROUNDS = 8
 Cycle = Callable[[], None]
 
 

@@ -12,6 +12,7 @@ cdef struct Place:
     double quat_wxyz[4]
     double middle[2]  # the cell that the map is centred on
     double scan_age_s  # on the last tick
+    double aged_at[3]  # x, y and heading, when the cells last grew older
 
 
 cdef class HeightMap(Rows):
@@ -20,9 +21,10 @@ cdef class HeightMap(Rows):
     cdef Vec sensor_m
     cdef double[:, ::1] beams
     cdef readonly double cell_m, stand_m, own_radius_m
-    cdef readonly object heights_m, hits
+    cdef readonly object heights_m, hits, ages
     cdef float* height_cells
     cdef unsigned char* hit_cells
+    cdef unsigned char* age_cells
 
     cdef inline Place* place(self, Py_ssize_t row) noexcept nogil:
         return <Place*>(self.start + row * self.row_bytes)
@@ -31,6 +33,7 @@ cdef class HeightMap(Rows):
         return (row * CELLS + (i & (CELLS - 1))) * CELLS + (j & (CELLS - 1))
 
     cdef void follow(self, Py_ssize_t row, const BodyEstimate* found) noexcept nogil
+    cdef void grow_older(self, Py_ssize_t row, const BodyEstimate* found) noexcept nogil
     cdef void add_scan(self, Py_ssize_t row, const double* ranges_m) noexcept nogil
     cdef void add_point(self, Py_ssize_t row, Vec point_m) noexcept nogil
     cdef Vec underfoot(self, Py_ssize_t row, double forward_m, double left_m) noexcept nogil

@@ -1,6 +1,6 @@
 """The ground around each robot, as its range sensor saw it. Odometry keeps it in place as the robot walks over it."""
 
-from libc.math cimport NAN, fabs, floor, hypot
+from libc.math cimport M_PI, NAN, fabs, floor, hypot, remainder
 
 from gaitd.kernels.control.rotation cimport yaw_of
 from gaitd.kernels.estimation.estimate cimport Estimate
@@ -13,6 +13,8 @@ from gaitd.kernels.schema.range_sensor import BEAM_ANGLES_RAD, SCAN
 cdef double CELLS_PER_STAND = 4.5
 cdef double MAX_SCAN_AGE_S = 0.15  # the body has moved on from where an older one was taken
 cdef int MAX_HITS = 8  # a cell is the mean of about this many, so that a new look overrules an old one
+# In cells walked. Odometry's height drifts with each step, so an older cell would stand out beside a new one.
+cdef int MAX_AGE = REACH_CELLS + 14  # by then the rear feet have passed it
 cdef double JUMP_M = 0.03  # beyond noise: the beam is climbing a face, and a mean would hide how high that is
 cdef double RIM_STANDS = 1.7  # below the body, like the next
 cdef double DEEP_STANDS = 3.5  # this is no far slope, and must stop a robot that never saw the edge
@@ -35,8 +37,8 @@ def beams_in_body(sensor):
 
 
 cdef class HeightMap(Rows):
-    """`heights_m` and `hits` have a square for each robot, in which cell (i, j) of odometry's grid is at (i, j) modulo
-    the side. `soles_m` is where the feet touch level ground, in the body's frame.
+    """`heights_m`, `hits` and `ages` have a square for each robot, in which cell (i, j) of odometry's grid is at (i, j)
+    modulo the side. `soles_m` is where the feet touch level ground, in the body's frame.
     """
 
     def __init__(self, sensor, soles_m, RobotState state not None):
@@ -50,16 +52,17 @@ cdef class HeightMap(Rows):
         self.allocate(PLACE, state.batch if state.batched else None)
         self.expose(self.records, "")
         self.heights_m = np.zeros((self.batch, CELLS, CELLS), np.float32)
-        self.hits = np.zeros((self.batch, CELLS, CELLS), np.uint8)
+        self.hits, self.ages = np.zeros((2, self.batch, CELLS, CELLS), np.uint8)
         self.height_cells = <float*><size_t>self.heights_m.ctypes.data
         self.hit_cells = <unsigned char*><size_t>self.hits.ctypes.data
+        self.age_cells = <unsigned char*><size_t>self.ages.ctypes.data
 
     @property
     def memory(self):
-        return {"place": self.records, "heights_m": self.heights_m, "hits": self.hits}
+        return {"place": self.records, "heights_m": self.heights_m, "hits": self.hits, "ages": self.ages}
 
     def forget(self, rows=slice(None)):
-        self.hits[rows] = self.heights_m[rows] = 0
+        self.hits[rows] = self.heights_m[rows] = self.ages[rows] = 0
 
     def step(self, Estimate estimate not None):
         """Move with the body, and take in each scan once."""
@@ -100,6 +103,21 @@ cdef class HeightMap(Rows):
                 for k in range(CELLS):
                     at = self.cell(row, k, line) if axis else self.cell(row, line, k)
                     self.hit_cells[at], self.height_cells[at] = 0, 0
+        self.grow_older(row, found)
+
+    cdef void grow_older(self, Py_ssize_t row, const BodyEstimate* found) noexcept nogil:
+        """Each time that the body has moved by a cell, or has turned its feet as far."""
+        cdef double* mark = self.place(row).aged_at
+        cdef double moved_m = hypot(found.position_m[0] - mark[0], found.position_m[1] - mark[1])
+        cdef double turned_m = self.own_radius_m * fabs(remainder(found.heading_rad - mark[2], 2 * M_PI))
+        cdef Py_ssize_t at
+        if moved_m < self.cell_m and turned_m < self.cell_m:
+            return
+        mark[0], mark[1], mark[2] = found.position_m[0], found.position_m[1], found.heading_rad
+        for at in range(row * CELLS * CELLS, (row + 1) * CELLS * CELLS):
+            self.age_cells[at] += self.hit_cells[at] > 0
+            if self.age_cells[at] > MAX_AGE:
+                self.hit_cells[at], self.height_cells[at], self.age_cells[at] = 0, 0, 0
 
     cdef void add_scan(self, Py_ssize_t row, const double* ranges_m) noexcept nogil:
         cdef Quat attitude = load_quat(self.place(row).quat_wxyz)
@@ -123,7 +141,7 @@ cdef class HeightMap(Rows):
     cdef void add_point(self, Py_ssize_t row, Vec point_m) noexcept nogil:
         cdef Py_ssize_t at = self.cell(row, <long>floor(point_m.x / self.cell_m), <long>floor(point_m.y / self.cell_m))
         cdef double above_m = point_m.z - self.height_cells[at]
-        self.hit_cells[at] = min(self.hit_cells[at] + 1, MAX_HITS)
+        self.hit_cells[at], self.age_cells[at] = min(self.hit_cells[at] + 1, MAX_HITS), 0
         self.height_cells[at] += above_m / (min(self.hit_cells[at], 2) if above_m > JUMP_M else self.hit_cells[at])
 
     cdef Vec underfoot(self, Py_ssize_t row, double forward_m, double left_m) noexcept nogil:

@@ -157,3 +157,11 @@ def test_the_daemons_simulator_feeds_the_sensor(tmp_path):
         running.client.stand()
         scan = next(state.channels["range"] for state in running.client.states() if "range" in state.channels)
     assert np.median(scan[20:29]) == pytest.approx(0.8, abs=0.06)
+
+
+def test_coming_round_to_ground_seen_before_is_no_wall_though_odometry_has_sunk(tmp_path):
+    sim = risen(tmp_path, "ranging", "flat")
+    sunk_m = sim.world.position_m[2] - sim.controller.estimate.position_m[2]
+    sim.walk((0.1, 0, 0.15), 100)
+    assert sim.world.position_m[2] - sim.controller.estimate.position_m[2] > sunk_m + 0.2
+    assert sim.status.fault is None
