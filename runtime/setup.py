@@ -6,7 +6,6 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from gaitd.drivers.config import Bus, Imu
 from gaitd.kernels.schema.channels import BUILT_IN, OF_BALL, OF_BODY, Channel, Name
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.files import is_path, match_name
@@ -14,6 +13,7 @@ from gaitd.kernels.schema.range_sensor import RangeSensor
 from gaitd.policies.bundle import Bundle, driven_joints, load_bundle
 from gaitd.policies.hexapod.hexapod_manifest import HexapodManifest
 from gaitd.policies.manifest import NetworkManifest
+from gaitd.runtime.fitted_chain import with_fitted_chain
 from gaitd.runtime.protocol.messages import DEFAULT, GET_UP, KICK, LEASE_S, LIE_DOWN
 from gaitd.runtime.robot import MAX_SKILLS, Robot, load_robot, with_range
 
@@ -124,20 +124,6 @@ def load_setup(
         del bundles[KICK]  # it came with the robot, and must not keep out a user's gait of another period
     setup = Setup(robot, gait, bundles)
     return replace(setup, robot=with_range(robot, robot.range or setup.trained_range, f"robot {robot.name}"))
-
-
-def with_fitted_chain(robot: Robot) -> Robot:
-    """Its buses may know the real robot better than the model does that the chain came from."""
-    chain = robot.chain
-    for bus in robot.buses.values():
-        if chain and isinstance(bus, Bus):  # a recording's may be of a package that is not installed
-            chain = bus.fit_chain(chain, robot.joints, has_own_imu(robot))
-    return replace(robot, chain=chain)
-
-
-def has_own_imu(robot: Robot) -> bool:
-    """Whether its IMU comes with a bus."""
-    return robot.imu is None or (isinstance(robot.imu, Imu) and robot.imu.driver_class is None)
 
 
 def _period_s(bundle: Bundle) -> float | None:

@@ -10,8 +10,8 @@ from gaitd.kernels.control.state import Gait
 from gaitd.kernels.schema.errors import InputError
 from gaitd.policies.skills.skill import Skill
 from gaitd.runtime.control.controller import Controller
+from gaitd.runtime.fitted_chain import has_own_imu
 from gaitd.runtime.robot import Robot
-from gaitd.runtime.setup import has_own_imu
 
 TRIAL_STEPS = 25
 _NAME_OF: dict[str, str] = {"position": "position", "velocity": "linear velocity (base_lin_vel)"}

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -35,3 +37,8 @@ def test_a_negative_number_in_any_notation_is_a_value(word):
 def test_bad_words_are_named(words, cause, capsys):
     assert main(words) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_run_leaves_numpy_unloaded_until_it_has_limited_its_threads_and_started_the_gateway():
+    code = "import sys, gaitd.cli.commands.run; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-P", "-c", code]).returncode == 0

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from gaitd.kernels.schema.chain import Chain, checked_chain
 from gaitd.kernels.schema.errors import InputError
 from gaitd.kernels.schema.files import is_path
+from gaitd.runtime.fitted_chain import with_fitted_chain
 from gaitd.runtime.robot import Robot
-from gaitd.runtime.setup import with_fitted_chain
 
 
 def chain_of_model(robot: Robot, model_path: Path | None = None) -> Chain:

@@ -26,7 +26,6 @@ from gaitd.runtime.gateway.options import Options, Remote
 from gaitd.runtime.protocol.state_dir import default_state_dir
 from gaitd.runtime.robot import load_robot
 from gaitd.sim_bridge.chains import with_chain
-from gaitd.sim_bridge.floor_skills import LEFT_OUT, beyond_the_model
 
 if TYPE_CHECKING:
     from gaitd.drivers.driver import Driver
@@ -77,9 +76,12 @@ def run(args: Namespace) -> Outcome:
         _remote(args),
     )
     robot = with_chain(robot, args.model)
-    if unfit := args.sim and beyond_the_model(robot, args.model):
-        print(f"assumed: {LEFT_OUT.format(' and '.join(unfit))}")
-        robot = replace(robot, skills={name: skill for name, skill in robot.skills.items() if name not in unfit})
+    if args.sim:
+        from gaitd.sim_bridge.floor_skills import LEFT_OUT, beyond_the_model
+
+        if unfit := beyond_the_model(robot, args.model):
+            print(f"assumed: {LEFT_OUT.format(' and '.join(unfit))}")
+            robot = replace(robot, skills={name: skill for name, skill in robot.skills.items() if name not in unfit})
     simulator = functools.partial(_simulator, args) if args.sim else None
     given, harness = (robot, args.policy, skills_of(args), options), args.sim and not args.no_harness
     start_daemon(*given, dry_run=args.dry_run, harness=harness, make_driver=simulator)

@@ -15,8 +15,8 @@ from gaitd.onboarding.importing.chain_text import save_chain
 from gaitd.onboarding.toml_editing import as_typed, child, put
 from gaitd.policies.manifest_text import plain
 from gaitd.runtime.atomic import write_atomically
+from gaitd.runtime.fitted_chain import with_fitted_chain
 from gaitd.runtime.robot import parse_robot
-from gaitd.runtime.setup import with_fitted_chain
 from gaitd.sim_bridge.chains import with_chain
 
 WIRING = ("control", "bus", "id", "motor", "sign", "offset_rad", "gear_ratio")
