@@ -19,8 +19,9 @@ test: .venv/.dev
 	$(BIN)/pytest -n 3 --dist worksteal -m "not system"
 
 # These also need Chromium, systemd-analyze, unshare and the right to make namespaces: see .ci/run.
+# loadgroup deals tests out one by one, so the vendors' long ones run side by side.
 test-all: wheel hebi test
-	$(BIN)/pytest -n 3 --dist worksteal -m system
+	$(BIN)/pytest -n 3 --dist loadgroup -m system
 
 # A guest with real systemd and devices, then aarch64. It is too slow for .ci/run: see docs/service.md.
 test-vm:

@@ -11,7 +11,7 @@ import pytest
 
 from tests.vm import roots
 
-pytestmark = pytest.mark.system
+pytestmark = [pytest.mark.system, pytest.mark.timeout(600)]
 ROOT = Path(__file__).parents[3]
 HEBI_PYTHON = ROOT / ".venv-hebi" / "bin" / "python"
 # Root keeps its right to real-time scheduling by not entering a user namespace.
@@ -31,7 +31,6 @@ def run_isolated(python, family, *tests, **environment):
         env=os.environ | {"GAITD_TEST_FAMILY": family} | environment,
         capture_output=True,
         text=True,
-        timeout=600,
     )
     assert done.returncode == 0, done.stdout + done.stderr
 
