@@ -39,7 +39,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q tests/runtime/control/test_supervisor.py tests/runtime/control/test_skill_runs.py $(foreach each,supervisor transitions phases skill_runs,--cov=gaitd.runtime.control.$(each)) --cov-fail-under=100
 
-bench: .venv/.dev
+bench: .venv/.system
 	$(BIN)/python -m benchmarks
 
 $(BIN)/pip:

@@ -1,7 +1,7 @@
 """The control process's resident memory while walking, and its growth over a million ticks.
 
 Those would take five and a half hours, so the daemon's own loop runs them without sleeping, with the garbage
-collector off as it is there, on the states of a simulated walk and with a request every fifth tick.
+collector off as it is there, on a simulated robot and with a request every fifth tick. That growth includes the physics'.
 """
 
 import gc
@@ -10,15 +10,14 @@ import socket
 import tempfile
 from pathlib import Path
 
-from benchmarks.subjects import simulated_walk, subjects, walk
-from gaitd.drivers.driver import Driver
-from gaitd.kernels.control.state import JointCommand, RobotState
+from benchmarks.subjects import subjects, walk
 from gaitd.runtime.client.launch import launch
-from gaitd.runtime.control.controller import Controller
 from gaitd.runtime.daemon.gateway_link import GatewayLink
 from gaitd.runtime.daemon.loop import ControlLoop
 from gaitd.runtime.protocol import ipc
+from gaitd.runtime.protocol.messages import Request
 from gaitd.runtime.setup import Setup, load_setup
+from gaitd.sim_bridge.lockstep import Lockstep
 
 WARM_UP_TICKS = 5_000
 TICKS = 1_000_000
@@ -28,21 +27,18 @@ def resident_mb(pid: int) -> float:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-class LoopedStates(Driver):
-    """The driver, the clock and the gateway. It plays its states forward and back, so that they never jump."""
-
-    safe_state, on_timeout = "limp", ""
+class LongWalk:
+    """The clock and the gateway."""
 
     def __init__(self, setup: Setup) -> None:
-        snapshot, states, self._request = simulated_walk(setup, 200)
-        self._states, self._now_ns = states + states[-2:0:-1], round(states[0].time_s * 1e9)
-        self.controller = Controller(setup)
-        self.controller.restore(snapshot)
+        sim = Lockstep(setup, noise=1)
+        sim.rise()
+        self.controller, self._now_ns = sim.controller, round(sim.time_s * 1e9)
+        self._request = Request("walk", (self.controller.policy.usual_ranges[0][1] / 2, 0.0, 0.0))
         self._gateway, ours = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         ours.setblocking(False)
-        self._loop = ControlLoop(
-            GatewayLink(self.controller, self, ours, os.eventfd(0)), self, id, lambda: self._now_ns, self._wait
-        )
+        link = GatewayLink(self.controller, sim.driver, ours, os.eventfd(0))
+        self._loop = ControlLoop(link, sim.driver, id, lambda: self._now_ns, self._wait)
         self._marks_mb: list[float] = []
 
     def growth_mb(self) -> float:
@@ -63,13 +59,6 @@ class LoopedStates(Driver):
         if len(self._marks_mb) == 2:
             self._loop.shut_down("done")
 
-    def open(self) -> None: ...
-    def write(self, command: JointCommand) -> None: ...
-    def close(self) -> None: ...
-
-    def read(self, state: RobotState, deadline_ns: int) -> None:
-        state.data[0, 2:] = self._states[self._loop.ticks % len(self._states)].data[0, 2:]
-
 
 def main() -> None:
     for label, (robot, _) in list(subjects().items())[:2]:
@@ -77,7 +66,7 @@ def main() -> None:
             walk(client, 100)
             size_mb = resident_mb(process.pid)
             process.kill()
-        growth_mb = LoopedStates(load_setup(robot)).growth_mb()
+        growth_mb = LongWalk(load_setup(robot)).growth_mb()
         print(f"{label:<18} {size_mb:.0f} MB (target 100), {growth_mb:+.2f} MB in {TICKS:,} ticks (target under 1)")
 
 

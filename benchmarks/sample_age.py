@@ -1,7 +1,7 @@
 """The age of the oldest sensor sample when the command is written, on emulated buses with wire time.
 
 The drivers' own stamps are not used. Each emulated sensor reports the time at which it was read, in place of a torque
-or an acceleration, and the loop compares that with its clock.
+or a turn rate, and the loop compares that with its clock.
 """
 
 import contextlib
@@ -25,7 +25,7 @@ from gaitd.sim_bridge.emulators.rig import Rig
 
 ROBOTS = ("hexapod-dynamixel", "hexapod-feetech", "hexapod-damiao", "t1-robstride")
 DIAL_S = 0.043  # the clocks wrap round in this time, which is no multiple of a period
-DIAL_NM, DIAL_M_S2 = 6.0, 50.0
+DIAL_NM, DIAL_RAD_S = 6.0, 0.2
 RISE_TICKS, TICKS = 200, 350
 MARGIN_S = 0.0005
 
@@ -44,7 +44,8 @@ class ClockShaft(Shaft):
 def fit_clocks(rig: Rig) -> None:
     for shaft in rig.body.shafts.values():
         shaft.__class__ = ClockShaft
-    rig.body.imu = lambda: ImuSample(np.array([1.0, 0, 0, 0]), np.zeros(3), np.array([0, 0, DIAL_M_S2 * dial()]))
+    level, up = np.array([1.0, 0, 0, 0]), np.array([0, 0, 1.0])
+    rig.body.imu = lambda: ImuSample(level, up * DIAL_RAD_S * dial(), up * 9.81)
 
 
 def measure(name: str) -> str:
@@ -68,7 +69,7 @@ def measure(name: str) -> str:
                 command = controller.step(state, request)
                 written = dial()
                 driver.write(command)
-                sampled = np.append(state.joint_torque_nm / DIAL_NM, state.accel_body_m_s2[2] / DIAL_M_S2)
+                sampled = np.append(state.joint_torque_nm / DIAL_NM, state.gyro_body_rad_s[2] / DIAL_RAD_S)
                 ages_s.append(((written - sampled + 0.01) % 2 - 0.01).max() * DIAL_S / 2)
         assert controller.status.mode == "Standing", controller.status
     wire_s = max(bus.cycle_s()[0] for bus in driver.devices[:-1])
