@@ -1,7 +1,7 @@
 """The control process's resident memory while walking, and its growth over a million ticks.
 
 Those would take five and a half hours, so the daemon's own loop runs them without sleeping, with the garbage
-collector off as it is there, on a simulated robot and with a request every fifth tick. That growth includes the physics'.
+collector off as it is there, on a simulated robot and with a request every fifth tick. The physics counts too.
 """
 
 import gc
