@@ -6,6 +6,7 @@ collector off as it is there, on a simulated robot and with a request every fift
 
 import gc
 import os
+import re
 import socket
 import tempfile
 from pathlib import Path
@@ -25,6 +26,12 @@ TICKS = 1_000_000
 
 def resident_mb(pid: int) -> float:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def allocated_mb() -> float:
+    """Without the pages of files, which the kernel may take back at any time, and so hide a leak."""
+    sizes_kb = re.findall(r"(?:RssAnon|VmSwap):\s+(\d+)", Path("/proc/self/status").read_text())
+    return sum(map(int, sizes_kb)) * 1024 / 1e6
 
 
 class LongWalk:
@@ -55,7 +62,7 @@ class LongWalk:
             ipc.send(self._gateway, ipc.Order(ticks, deadline_ns / 1e9 + 1, self._request))
         if ticks in (WARM_UP_TICKS, WARM_UP_TICKS + TICKS):
             assert self.controller.status.label == "Walking", self.controller.status
-            self._marks_mb.append(resident_mb(os.getpid()))
+            self._marks_mb.append(allocated_mb())
         if len(self._marks_mb) == 2:
             self._loop.shut_down("done")
 

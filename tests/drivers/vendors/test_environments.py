@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import platform
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -57,7 +58,7 @@ def test_each_bundle_that_has_been_built_drives_the_robots_of_its_extras(family,
     elif family == "booster":
         pytest.skip("Booster's SDK needs the socket option IP_MULTICAST_IF, which qemu 7.2 lacks")
     else:
-        roots.unpacked(archive, tmp_path, "bookworm" if "booster" in archive.name else "bullseye")
+        roots.unpacked(archive, tmp_path, "bookworm" if re.search("booster|hebi", archive.name) else "bullseye")
     python = tmp_path / "gaitd/bin/python"
     run_isolated(sys.executable, family, "tests/drivers/vendors/test_from_bundle.py", GAITD_TEST_PYTHON=str(python))
 
