@@ -1,5 +1,6 @@
 """Short forms of benchmarks/estimation.py."""
 
+import itertools
 import json
 import time
 
@@ -83,7 +84,9 @@ def test_the_daemon_publishes_the_estimate_and_walks_to_a_pose_on_it(tmp_path, c
         assert main(["ctl", "status", "--state-dir", str(gaitd.state_dir), "--json"]) == 0
         status, world = json.loads(capsys.readouterr().out), rig.body.plant
         assert status["contacts"] == [True] * 6 and status["feet"][0] == "right_front_foot"
-        assert sum(status["estimate"]["loads"]) == pytest.approx(1, abs=0.1) and status["estimate"]["lost"] is None
+        assert len(status["estimate"]["loads"]) == 6 and status["estimate"]["lost"] is None
+        weights = [sum(state.estimate.loads) for state in itertools.islice(gaitd.client.states(), 25)]
+        assert np.mean(weights) == pytest.approx(1, abs=0.05)  # one tick's is noisy
         state = gaitd.client.walk_to(0.15, 0, 0)
         assert state.position_world_m is None and state.velocity_body_m_s is None
         assert state.estimate.position_m[:2] == pytest.approx(world.position_m[:2], abs=0.03)
