@@ -40,8 +40,9 @@ def test_flipped_bits_are_ridden_through_and_told_and_a_brown_out_always_shows_a
             loop.until(says(capfd, "reads failed or were damaged"))
             rig.faults.flip, rig.faults.brown_out = 0.0, True
             loop.until(lambda: loop.state.imu_age_s > 0.1)
+            oldest_s = 0.0
             while not loop.fresh():
-                assert is_true(loop.state) and (oldest_s := float(loop.state.imu_age_s)) < 20
+                assert is_true(loop.state) and (oldest_s := max(oldest_s, float(loop.state.imu_age_s))) < 20
                 loop.tick()
             assert oldest_s > 0.5 + 0.1  # the longest max_sample_age_s, and the ticks that confirm it
             assert is_true(loop.state)
