@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,13 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """Start the tests that are given extra time first, so that none is left running alone at the end."""
     items.sort(key=lambda item: item.get_closest_marker("timeout") is None)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    """A collection that walks all of torch, MuJoCo and pytest would stall the emulators for a third of a second."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
