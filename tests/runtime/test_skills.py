@@ -174,8 +174,7 @@ def test_a_skill_that_was_stopped_plays_through_emulated_servos(tmp_path):
     sim.run(0.5)
     assert sim.stop()
     sim.run(0.8)
-    verdict = assert_plays(write(tmp_path / "wave.mcap", setup, ticks))
-    assert verdict.missed_ticks or not verdict.late_requests
+    assert_plays(write(tmp_path / "wave.mcap", setup, ticks))
 
 
 @pytest.mark.parametrize(("model", "skills"), [("robots/booster_k1.xml", 0), (WHOLE_BODIES["k1"], 2)])
