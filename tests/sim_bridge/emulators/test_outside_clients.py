@@ -153,7 +153,8 @@ def test_the_witmotion_package():
             rig.body.plant.state.quat_wxyz = quat_from_rpy(0.2, -0.4, 1.0)
             rig.body.plant.state.gyro_body_rad_s = (1, -2, 0.5)
             rig.body.step(0)
-        imu = witmotion.IMU(rig.robot.imu.port, 230_400)
+            # Its reader starts before its fields exist and dies on an early packet, so the IMU is held silent.
+            imu = witmotion.IMU(rig.robot.imu.port, 230_400)
         try:
             wait_until(lambda: imu.get_angular_velocity() and imu.get_angular_velocity()[0] and imu.get_angle()[0])
             wait_until(lambda: np.allclose(np.radians(imu.get_angle()), (0.2, -0.4, 1.0), atol=0.001))
