@@ -60,31 +60,38 @@ class Watched:
         return self.world.delay_s + float((moments_s[1] - moments_s[0])[rows][speeds > np.quantile(speeds, 0.9)].mean())
 
 
-def record(robot, hidden, folder):
-    """Sweep the hanging robot, set it down and walk it. The daemon knows only `robot`. Returns the true delay."""
-    plant_ = Watched(world := World(robot, hidden, noise=1.0))
-    world.hang()
+@contextlib.contextmanager
+def behind_emulators(robot, plant_, folder, *options):
+    """Gives the rig, and a client of the real daemon, which knows only `robot`."""
     gc.freeze()  # a full collection would stall the emulators
     with Rig(robot, plant_, folder).running() as rig:
-        arguments = [write_robot(rig.robot, folder), "--skill", "sweep=sweep"]
+        arguments = [write_robot(rig.robot, folder), *options]
         # This thread shares the interpreter with the emulators, so whatever holds it up holds them up.
         with launch(arguments, folder / "state") as (_, client), real_time(PRIORITY - 1):
             time.sleep(1)
-            client.stand()
-            time.sleep(1)
-            client.do("sweep")
-            with rig.lock:
-                world.hoist.set_down()
-            time.sleep(4)
-            velocities = walks(client.status().usual_ranges)
-            for velocity in velocities:
-                for _ in range(round(10 * WALK_S / len(velocities))):
-                    with contextlib.suppress(RefusedError):  # on a busy machine, a request may get too old
-                        client.walk(*velocity)
-                    time.sleep(0.1)
-            if fault := client.status().fault:
-                print(f"{robot.name}: the walk ended early: {fault}")
-            client.estop()
+            yield rig, client
+
+
+def record(robot, hidden, folder):
+    """Sweep the hanging robot, set it down and walk it. Returns the true delay."""
+    plant_ = Watched(world := World(robot, hidden, noise=1.0))
+    world.hang()
+    with behind_emulators(robot, plant_, folder, "--skill", "sweep=sweep") as (rig, client):
+        client.stand()
+        time.sleep(1)
+        client.do("sweep")
+        with rig.lock:
+            world.hoist.set_down()
+        time.sleep(4)
+        velocities = walks(client.status().usual_ranges)
+        for velocity in velocities:
+            for _ in range(round(10 * WALK_S / len(velocities))):
+                with contextlib.suppress(RefusedError):  # on a busy machine, a request may get too old
+                    client.walk(*velocity)
+                time.sleep(0.1)
+        if fault := client.status().fault:
+            print(f"{robot.name}: the walk ended early: {fault}")
+        client.estop()
     trace = from_recordings([folder / "state" / RECORDINGS], model_file(robot)).trace
     return plant_.delay_s(trace)
 

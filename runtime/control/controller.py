@@ -109,8 +109,8 @@ class Controller:
         phase, moves_made = now.phase, now.moves_made
         try:
             self._health.allows_any_tilt = supervisor.skill_runs.judges_tilt(now)
-            self._sense(state, phase not in WITHOUT_POLICY)
-            lifted = self.lift is not None and self.lift.step(self.command.powered)
+            self._sense(state, policy_runs := phase not in WITHOUT_POLICY)
+            lifted = self.lift is not None and self.lift.step(self.command.powered, policy_runs)
             self.refusal = self.plans.update(request, lifted)
             if self.lookout and self.estimate:
                 self.lookout.step(self.estimate, now, self.policy)

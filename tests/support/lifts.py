@@ -2,12 +2,17 @@
 
 import contextlib
 import io
+import tempfile
+from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
+from benchmarks.planted import hidden_values, plant
 from gaitd.cli.main import main
 from gaitd.onboarding.lift_check import hold, land
 from gaitd.runtime.protocol.messages import Request
+from gaitd.sim_bridge.chains import with_chain
 from gaitd.sim_bridge.lockstep import Lockstep
 from gaitd.sim_bridge.world.mounted_imu import TYPICAL
 
@@ -28,11 +33,21 @@ def imported(name, reference, folder):
     return folder / name / "robot.toml"
 
 
-def noisy(setup, seed=0, torque=1.0, terrain="flat", **options):
+def noisy(setup, seed=0, torque=1.0, terrain="flat", model=None, **options):
     """`torque` scales what the joints report of it."""
-    sim = Lockstep(setup, None, terrain, seed, noise=1, delay_s=0.01, imu_errors=TYPICAL, **options)
+    sim = Lockstep(setup, model, terrain, seed, noise=1, delay_s=0.01, imu_errors=TYPICAL, **options)
     sim.before_step.append(lambda sim: np.multiply(sim.state.joint_torque_nm, torque, out=sim.state.joint_torque_nm))
     return sim
+
+
+def sticky(setup, friction, seed=0, torque=1.0, terrain="flat", fitted=False, **options):
+    """Its joints have about `friction` of their ratings, and other hidden values, which only a `fitted` chain has."""
+    robot = with_chain(setup.robot)
+    values = hidden_values(robot, seed, 0.0, friction=(0.8 * friction, 1.2 * friction))
+    if not fitted:  # a chain that names no model is kept, where the simulator would derive one from its own
+        setup = replace(setup, robot=replace(robot, chain=replace(robot.chain, model=None)))
+    with tempfile.TemporaryDirectory() as folder:
+        return noisy(setup, seed, torque, terrain, plant(robot, values, Path(folder) / "sticky.xml"), **options)
 
 
 def top_speed(sim, random=None):

@@ -15,7 +15,7 @@ from gaitd.runtime.recording.reader import Recording
 from gaitd.runtime.recording.replay import replay
 from gaitd.runtime.robot import SHIPPED, load_robot
 from gaitd.runtime.setup import load_setup
-from tests.support.lifts import imported, lifted_and_landed, noisy, top_speed
+from tests.support.lifts import imported, lifted_and_landed, noisy, sticky, top_speed
 from tests.support.mishaps import push
 from tests.support.recordings import write
 from tests.support.waiting import wait_until
@@ -135,6 +135,22 @@ def test_promise_12_a_network_that_stands_on_straight_splayed_legs_does_not_trip
     sim.walk((0.5, 0, 0), 2)
     assert sim.stop() and not sim.run_until(lambda status: status.airborne, 3)
     assert sim.controller.lift.borne > 0.5 > sim.controller.estimate.load
+
+
+@pytest.mark.parametrize(("name", "friction", "fitted"), [("t1", 0.06, False), ("k1", 0.03, False), ("k1", 0.08, True)])
+def test_promise_12_friction_that_holds_up_the_knees_does_not_trip_it(name, friction, fitted):
+    sim, seen = sticky(shipped(name), friction, fitted=fitted), []
+    assert sim.rise()
+    sim.after_step.append(lambda sim: seen.append((sim.controller.lift.borne, sim.status.airborne)))
+    sim.run(3)
+    borne, airborne = np.array(seen).T
+    assert np.sum(borne < 0.25) > 3, "the torques alone would have tripped it"
+    assert not airborne.any() and not sim.world.fell
+
+
+@pytest.mark.parametrize(("name", "friction"), [("t1", 0.02), ("t1", 0.05), ("nao", 0.02)])
+def test_promise_12_a_sticky_robot_that_rises_on_a_gantry_still_finds_that_it_hangs(name, friction):
+    assert lifted_and_landed(sticky(shipped(name), friction), "before it stands").failure is None
 
 
 def test_promise_12_one_wild_sample_of_torque_does_not_trip_it():
