@@ -1,4 +1,4 @@
-"""A hexapod with hidden values, in simulated time. `python -m benchmarks.identify` has the other robots."""
+"""Robots with hidden values, in simulated time. `python -m benchmarks.identify` goes through the daemon."""
 
 import itertools
 import json
@@ -48,10 +48,10 @@ def identified(capsys, out, *arguments):
     return json.loads(capsys.readouterr().out)
 
 
-def errors_of_determined(found):
+def errors_of_determined(found, truth=TRUTH):
     return [
-        found["joints"][name][key] / getattr(TRUTH, key)[place] - 1
-        for (place, name), key in itertools.product(enumerate(SETUP.robot.joints), OF_JOINTS)
+        found["joints"][name][key] / getattr(truth, key)[place] - 1
+        for (place, name), key in itertools.product(enumerate(found["joints"]), OF_JOINTS)
         if f"joints.{name}.{key}" not in found["undetermined"]
     ]
 
@@ -80,6 +80,18 @@ def test_a_sweep_alone_leaves_the_torso_as_it_was_and_says_so(recorded, tmp_path
 def test_a_walk_alone_gives_the_delay(recorded, tmp_path, capsys):
     found = identified(capsys, tmp_path, recorded.walk)
     assert found["delay_s"] == pytest.approx(0.035, abs=0.005) and found["error_after"] < found["error_before"] / 3
+
+
+def test_values_that_backlash_spoils_are_not_called_determined(tmp_path, capsys):
+    setup, ticks = load_setup("t1", None, {"sweep": "sweep"}), []
+    truth = hidden_values(setup.robot, 1, delay_s=0.015)
+    sim = Lockstep(setup, plant(setup.robot, truth, tmp_path / "hidden.xml", True), noise=1, record=ticks.append)
+    sim.hang()
+    assert sim.rise() and sim.do("sweep") is None
+    sim.run(120)
+    found = identified(capsys, tmp_path / "fit", write(tmp_path / "a.mcap", sim.controller.setup, ticks))
+    errors = errors_of_determined(found, truth)
+    assert len(errors) > 15 and np.abs(errors).max() < 0.2
 
 
 def test_garbage_and_lost_ticks_break_a_run(recorded, tmp_path):

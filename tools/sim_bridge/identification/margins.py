@@ -14,7 +14,8 @@ CLUSTER_S = 1.0  # errors that are further apart count as independent
 # A robot that is twice as strong, as heavy and as sticky moves almost alike. Only its links' own weight and inertia
 # tell them apart, and those show far better while it hangs than while it walks.
 SCALE_ERRORS = (0.01, 0.12)
-UNMODELLED = 0.5  # is added to those if the fit explains nothing. Play in a joint makes its link seem heavier
+UNMODELLED = 1.0  # is added to those if the fit explains nothing. Play in a joint makes its link seem heavier
+PLAY_RAD = 0.002  # that any joint may have, and no error show it
 LINK_ERROR = 0.005  # of the inertia of what a joint turns
 WEIGHT_ERROR = 0.01  # of the robot's, as from an accelerometer's bias
 CENTRE_ERRORS = (0.002, 0.002, 0.01)  # of the whole robot's centre, in its heights. Only swaying shows how high it is
@@ -62,6 +63,7 @@ def _doubts(equations: eq.Equations, samples: Samples, prior: Prior, unknowns: F
     rows.append(REPEATED_SIGMAS * parts[1] @ inverse)
     friction = np.pad(joints[eq.FRICTION] * (samples.creeping - samples.sliding), ((0, 0), (TORSO, 0)))
     rows.append(shifts(equations.weighed(friction), [0]))
+    rows.append(shifts(equations.weighed(PLAY_RAD * samples.play), [0]))
     errors = np.add(SCALE_ERRORS, UNMODELLED * np.array(equations.unexplained))
     for information, error in zip(informations, errors, strict=True):
         alone, strength = prior.covariance(information), np.zeros_like(unknowns)

@@ -92,6 +92,12 @@ class Samples:
         self.noise_rad = self._noise(trace.pos_rad)
         self.noise_share = self._kinematics(pulse) @ self._kinematics(pulse).T  # the covariance of `joints`, by noise
 
+        # Beyond its encoder, a limb with play lags by half of it, on the side that it is pushed from.
+        pushed_nm = np.apply_along_axis(np.convolve, 0, motion.force[:, TORSO:], self._weights, "same")
+        noise_nm = self.noise_rad * math.sqrt(self.noise_share[2, 2]) * self.mass.mean(axis=0).diagonal()[TORSO:]
+        lag_rad_s2 = mean(second_difference(np.tanh(pushed_nm / (2 * noise_nm)))) / (2 * trace.period_s**2)
+        self.play = np.einsum("scj,sj,s->sc", self.mass[..., TORSO:], lag_rad_s2, self.hanging)  # forces, for a radian
+
     def target_rad(self, delay_s: Floats) -> tuple[Floats, Floats]:
         """The targets that were acting, and how they change with each joint's delay."""
         # MuJoCo holds each force for a step and integrates implicitly, which is like acting half a step early.
