@@ -33,7 +33,6 @@ cdef double FRICTION_MARGIN = 1.5
 cdef double SLIP_RAD = 0.01  # of motion, over which friction builds up against it
 cdef double STUCK_S = 0.3  # of rest, over which it may come to hold the other way
 cdef double STRETCHING = 0.6  # of the window, for friction to be measured
-cdef double STANDING = 0.9  # of the weight
 cdef double AT_STOP_RAD = 0.02
 
 
@@ -100,7 +99,7 @@ cdef class Lift:
             self.unloaded_ticks[0] = 0
         elif self.unloaded_ticks[0] < CONFIRM_TICKS:
             # Under a held pose, a joint's torque falls only as it moves, which friction hinders and cannot fake.
-            may_stand = policy_runs and if_sticky > STANDING * min(weight, 1)
+            may_stand = policy_runs and if_sticky > SET_DOWN_RATIO * self.min_load * min(weight, 1)
             unloaded = self.borne < self.min_load and strain < MAX_STRAIN and not may_stand
             self.unloaded_ticks[0] = self.unloaded_ticks[0] + 1 if unloaded else 0
         return self.unloaded_ticks[0] == CONFIRM_TICKS

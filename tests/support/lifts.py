@@ -12,7 +12,7 @@ from benchmarks.planted import hidden_values, plant
 from gaitd.cli.main import main
 from gaitd.onboarding.lift_check import hold, land
 from gaitd.runtime.protocol.messages import Request
-from gaitd.sim_bridge.chains import with_chain
+from gaitd.sim_bridge.chains import chain_of_model, with_chain
 from gaitd.sim_bridge.lockstep import Lockstep
 from gaitd.sim_bridge.world.mounted_imu import TYPICAL
 
@@ -44,10 +44,11 @@ def sticky(setup, friction, seed=0, torque=1.0, terrain="flat", fitted=False, **
     """Its joints have about `friction` of their ratings, and other hidden values, which only a `fitted` chain has."""
     robot = with_chain(setup.robot)
     values = hidden_values(robot, seed, 0.0, friction=(0.8 * friction, 1.2 * friction))
-    if not fitted:  # a chain that names no model is kept, where the simulator would derive one from its own
-        setup = replace(setup, robot=replace(robot, chain=replace(robot.chain, model=None)))
     with tempfile.TemporaryDirectory() as folder:
-        return noisy(setup, seed, torque, terrain, plant(robot, values, Path(folder) / "sticky.xml"), **options)
+        model = plant(robot, values, Path(folder) / "sticky.xml")
+        # A chain that names no model is kept. Otherwise the simulator would derive one from its own.
+        chain = replace(chain_of_model(robot, model) if fitted else robot.chain, model=None)
+        return noisy(replace(setup, robot=replace(robot, chain=chain)), seed, torque, terrain, model, **options)
 
 
 def top_speed(sim, random=None):
